@@ -1,0 +1,141 @@
+"""Conversations opening, closing and resuming, and which of them gets a durable job."""
+
+from dataclasses import dataclass
+
+from . import ledger, outbox, slots
+from .core import Scheduler, atomic
+from .durations import format_duration
+from .records import LOCAL_USER, Conversation, Job, Run
+from .store.database import PEERS_CHANGED
+from .store.rows import marks
+
+CLOSED = "its conversation was closed"
+
+
+@dataclass(frozen=True)
+class Identity:
+    id: str
+    host: str
+    project: str
+    principal: str = LOCAL_USER
+
+
+def project_scope(who: Identity | Conversation) -> str:
+    return f"project:{who.principal}:{who.project}"
+
+
+@atomic
+def open_conversation(s: Scheduler, who: Identity, wakes: bool, *, insist: bool, resuming: bool) -> bool:
+    """Deliver to a conversation from this process, unless another live one does and we do not `insist`."""
+    conversation = s.store.find(Conversation, who.id)
+    if conversation is None:
+        conversation = s.store.insert(Conversation(who.id, who.host, who.project, who.principal, s.clock.now()))
+    elif conversation.node == s.node:
+        return True
+    elif conversation.node and s.peers.is_alive(conversation.node):
+        if not insist:
+            return False
+        previous = conversation.node
+        s.store.after_commit(lambda: s.peers.ring(previous, PEERS_CHANGED))
+    else:
+        close_conversation(s, who.id, conversation.node)
+        if resuming:
+            _drop_what_passed(s, who.id)
+    left = project_scope(conversation)
+    s.store.update(conversation, node=s.node, host=who.host, project=who.project, wakes=wakes, active_at=s.clock.now())
+    for scope in {left, project_scope(who)}:
+        _place_durable_jobs(s, scope)
+    s.changed(who.id)
+    return True
+
+
+@atomic
+def close_conversation(s: Scheduler, conversation_id: str, node: str | None) -> None:
+    """Close it, if `node` still holds it."""
+    conversation = s.store.find(Conversation, conversation_id)
+    if conversation is None or node is None or conversation.node != node:
+        return
+    for run in ledger.runs_in(s, conversation.id, "started"):
+        if conversation.busy_until > s.clock.now():
+            ledger.move(s, run, "cancelled", f"{CLOSED} during the turn")
+        else:
+            ledger.close(s, run)
+    s.store.update(conversation, node=None, busy_until=0)
+    outbox.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], may_have_arrived=True)
+    _place_durable_jobs(s, project_scope(conversation))
+
+
+def close_abandoned(s: Scheduler) -> None:
+    """Close the conversations of processes that died."""
+    for (node,) in s.store.run("SELECT DISTINCT node FROM conversations WHERE node IS NOT NULL"):
+        if node != s.node and not s.peers.is_alive(node):
+            close_all(s, node)
+
+
+@atomic
+def close_all(s: Scheduler, node: str) -> None:
+    for (conversation_id,) in s.store.run("SELECT id FROM conversations WHERE node = ?", node):
+        close_conversation(s, conversation_id, node)
+
+
+def is_open(s: Scheduler, conversation: Conversation | None) -> bool:
+    return bool(conversation and conversation.node and s.peers.is_alive(conversation.node))
+
+
+@atomic
+def set_wakes(s: Scheduler, conversation_id: str, wakes: bool) -> None:
+    conversation = s.store.get(Conversation, conversation_id)
+    s.store.update(conversation, wakes=wakes)
+    _place_durable_jobs(s, project_scope(conversation))
+
+
+def mark_active(s: Scheduler, conversation: Conversation) -> None:
+    s.store.update(conversation, active_at=s.clock.now())
+    _place_durable_jobs(s, project_scope(conversation))
+
+
+def _drop_what_passed(s: Scheduler, conversation_id: str) -> None:
+    """On resuming, one-shots that passed and jobs that expired are skipped. The rest catch up as usual."""
+    now = s.clock.now()
+    passed = f"owner = ? AND {slots.ACTIVE} AND next_at <= ? AND NOT durable"
+    gone = "(expires_at < ? OR (NOT recurring AND kind <> 'wakeup'))"
+    for job in s.store.all(Job, f"{passed} AND {gone}", conversation_id, now, now):
+        slots.skip_passed(s, job, CLOSED)
+    for run in ledger.runs_in(s, conversation_id, "due"):
+        skip_if_stale(s, run)
+
+
+def skip_if_stale(s: Scheduler, run: Run) -> None:
+    if s.clock.now() - run.latest_at > s.settings.catch_up:
+        ledger.move(s, run, "skipped", f"{CLOSED} for longer than catch_up ({format_duration(s.settings.catch_up)})")
+        if job := s.store.find(Job, run.job):
+            ledger.end_if_spent(s, job)
+
+
+def _place_durable_jobs(s: Scheduler, scope: str) -> None:
+    """Each goes to its creator if open, else to the latest active conversation, preferring one that wakes."""
+    durable = "scope = ? AND ending IS NULL AND durable"
+    if not s.store.run(f"SELECT 1 FROM jobs WHERE {durable} LIMIT 1", scope):
+        return
+    _, principal, project = scope.split(":", 2)
+    candidates = s.store.all(
+        Conversation,
+        "node IS NOT NULL AND principal = ? AND project = ? ORDER BY wakes DESC, active_at DESC",
+        *(principal, project),
+    )
+    open_ids = [each.id for each in candidates if is_open(s, each)]
+    rightful, values = "CAST(NULL AS TEXT)", []
+    if open_ids:
+        rightful, values = f"CASE WHEN creator IN ({marks(open_ids)}) THEN creator ELSE ? END", [*open_ids, open_ids[0]]
+    moved = s.store.run(
+        f"UPDATE jobs SET owner = {rightful} WHERE {durable} AND COALESCE(owner, '') <> COALESCE({rightful}, '') "
+        "RETURNING id, owner, run_count",
+        *(*values, scope, *values),
+    )
+    for job_id, owner, run_count in moved:
+        if run_count and (run := s.store.first(Run, "job = ? AND closed_at IS NULL AND state = 'due'", job_id)):
+            if run.conversation is None:
+                skip_if_stale(s, run)
+            s.store.update(run, conversation=owner)
+    for owner in {owner for _, owner, _ in moved}:
+        s.changed(owner)

@@ -1,0 +1,203 @@
+"""The running loop: sleep until a conversation needs a look, claim its slots, and send what may go."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+import anyio
+from anyio.abc import TaskGroup
+
+from . import conversations, history, outbox
+from .clock import Clock
+from .conversations import Identity
+from .core import Scheduler
+from .durations import HOUR, SECOND
+from .errors import StoreError
+from .outbox import NEVER, Batch
+from .ports import Channel, Delivery, DueEvent, Route, SendError
+from .store.database import PEERS_CHANGED
+
+log = logging.getLogger("wakeloop")
+
+TICK = 8 * SECOND
+"""Timers stand still while a machine sleeps, so the wall clock is read at least this often."""
+RECHECKED_PER_TICK = 20
+RETRY_AFTER_ERROR = 2 * SECOND
+
+
+@dataclass
+class _Attached:
+    who: Identity
+    channel: Channel
+    wakes: bool
+    held: bool = False
+    """False while another process has the same conversation open and delivers to it."""
+    look_at: int = 0
+    sending: anyio.Event | None = None
+    collectors: list[anyio.Event] = field(default_factory=list[anyio.Event])
+
+
+async def sleep_until(clock: Clock, instant: int) -> None:
+    while clock.now() < instant:
+        await clock.wait(instant, anyio.Event())
+
+
+@asynccontextmanager
+async def running_engine(s: Scheduler) -> AsyncGenerator["Engine"]:
+    node = s.node = s.peers.join()
+    try:
+        async with anyio.create_task_group() as tasks:
+            engine = Engine(s, tasks)
+            tasks.start_soon(s.peers.listen, engine.look_again)
+            tasks.start_soon(engine.run)
+            yield engine
+            tasks.cancel_scope.cancel()
+    finally:
+        with suppress(StoreError):  # The next process to start closes them instead.
+            conversations.close_all(s, node)
+        s.peers.leave()
+
+
+class Engine:
+    def __init__(self, scheduler: Scheduler, tasks: TaskGroup) -> None:
+        self.scheduler = scheduler
+        self.tasks = tasks
+        self._attached: dict[str, _Attached] = {}
+        self._interrupt = anyio.Event()
+        self._sleeping_until = 0
+        self._tick_at = 0
+        self._tidy_at = scheduler.clock.now() + TICK
+        scheduler.look_again = self.look_again
+
+    def attach(self, who: Identity, channel: Channel, *, insist: bool = False) -> None:
+        """Open a conversation here. To `insist` takes it from another process: a tool call shows which is in use."""
+        entry = self._attached.get(who.id)
+        if entry and (entry.held or not insist):
+            return
+        wakes = channel.route(who.id).delivery.wakes
+        held = conversations.open_conversation(self.scheduler, who, wakes, insist=insist, resuming=entry is None)
+        self._attached.setdefault(who.id, _Attached(who, channel, wakes)).held = held
+        self.look_again(who.id)
+
+    def detach(self, conversation: str) -> None:
+        if self._attached.pop(conversation, None):
+            conversations.close_conversation(self.scheduler, conversation, self.scheduler.node)
+
+    def holds(self, conversation: str) -> bool:
+        return conversation in self._attached and self._attached[conversation].held
+
+    def look_again(self, topic: str, at: int = 0) -> None:
+        if topic == PEERS_CHANGED:
+            self._tick_at = 0
+        elif entry := self._attached.get(topic):
+            entry.look_at = min(entry.look_at, at)
+        if at < self._sleeping_until:
+            self._interrupt.set()
+
+    async def collect(self, conversation: str, delivery: Delivery, timeout_ms: int) -> list[DueEvent]:
+        """Wait for runs on behalf of a caller that fetches them. Nothing is pushed meanwhile."""
+        clock, entry = self.scheduler.clock, self._attached[conversation]
+        deadline = clock.now() + timeout_ms
+        try:
+            while not (batch := outbox.take(self.scheduler, conversation, delivery)).events and clock.now() < deadline:
+                entry.collectors.append(news := anyio.Event())
+                try:
+                    await clock.wait(min(deadline, batch.look_at), news)
+                finally:
+                    entry.collectors.remove(news)
+            return batch.events
+        finally:
+            self.look_again(conversation)
+
+    async def finish_sending(self, conversation: str) -> None:
+        """Return once nothing that was taken for this conversation is still on its way."""
+        if (entry := self._attached.get(conversation)) and entry.sending:
+            await entry.sending.wait()
+
+    async def run(self) -> None:
+        clock = self.scheduler.clock
+        while True:
+            try:
+                self._step()
+                next_look = min((entry.look_at for entry in self._attached.values()), default=NEVER)
+                self._sleeping_until = min(next_look, self._tick_at, clock.now() + TICK)
+            except Exception as error:
+                log.error("Nothing can be delivered for now: %s", error, exc_info=not isinstance(error, StoreError))
+                self._sleeping_until = clock.now() + RETRY_AFTER_ERROR
+            self._interrupt = anyio.Event()
+            await clock.wait(self._sleeping_until, self._interrupt)
+
+    def _step(self) -> None:
+        now = self.scheduler.clock.now()
+        if not now < self._tick_at <= now + TICK:
+            self._tick(now)
+        for entry in [entry for entry in self._attached.values() if entry.look_at <= now]:
+            entry.channel.observe()
+        due: list[tuple[_Attached, Route]] = []
+        for entry in [entry for entry in self._attached.values() if entry.look_at <= now]:
+            for collector in entry.collectors:
+                collector.set()
+            if entry.held and not entry.collectors:
+                due.append((entry, entry.channel.route(entry.who.id)))
+            entry.look_at = NEVER
+        if not due:
+            return
+        try:
+            batches = self.scheduler.store.atomically(lambda: [self._take(entry, route) for entry, route in due])
+        except Exception:
+            for entry, _ in due:
+                entry.look_at = 0
+            raise
+        for (entry, route), batch in zip(due, batches, strict=True):
+            entry.look_at, entry.wakes = min(entry.look_at, batch.look_at), route.delivery.wakes
+            if batch.events:
+                entry.sending = anyio.Event()
+                self.tasks.start_soon(self._send, entry, route, batch.events)
+
+    def _take(self, entry: _Attached, route: Route) -> Batch:
+        if route.delivery.wakes != entry.wakes:
+            conversations.set_wakes(self.scheduler, entry.who.id, route.delivery.wakes)
+        return outbox.take(self.scheduler, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
+
+    def _tick(self, now: int) -> None:
+        s = self.scheduler
+        conversations.close_abandoned(s)
+        held = {row[0] for row in s.store.run("SELECT id FROM conversations WHERE node = ?", s.node)}
+        for entry in self._attached.values():
+            entry.held = entry.who.id in held
+            if not entry.held and conversations.open_conversation(
+                s, entry.who, entry.wakes, insist=False, resuming=False
+            ):
+                entry.held, entry.look_at = True, 0
+        # In turn, in case a process died between its commit and its ring.
+        for conversation in list(islice(self._attached, RECHECKED_PER_TICK)):
+            self._attached[conversation] = self._attached.pop(conversation)
+            self._attached[conversation].look_at = 0
+        self._tick_at = now + TICK
+        if now >= self._tidy_at:
+            self._tidy_at = now + HOUR
+            if history.tidy(s):
+                self._tidy_at = now
+
+    async def _send(self, entry: _Attached, route: Route, events: list[DueEvent]) -> None:
+        s, runs, failure = self.scheduler, [event.run for event in events], None
+        try:
+            await route.send(events)
+        except Exception as error:
+            failure = str(error) or type(error).__name__
+            log.warning(
+                "Sending by %s failed: %s", route.delivery.route, failure, exc_info=not isinstance(error, SendError)
+            )
+        finally:
+            if entry.sending:
+                entry.sending.set()
+            entry.sending = None
+        while True:
+            try:
+                outbox.sent(s, runs) if failure is None else outbox.send_failed(s, runs, failure)
+                return self.look_again(entry.who.id)
+            except StoreError as error:
+                log.error("%s", error)
+                await sleep_until(s.clock, s.clock.now() + RETRY_AFTER_ERROR)

@@ -1,0 +1,38 @@
+"""A job whose runs keep failing backs off, then pauses."""
+
+from . import ledger
+from .core import Scheduler
+from .durations import HOUR
+from .records import Job, Run
+
+FAILURES_BEFORE_PAUSE = 5
+LONGEST_REST = HOUR
+
+
+def count_failure(s: Scheduler, job: Job, run: Run, reason: str) -> None:
+    failures = job.failures + 1
+    resting_until = s.clock.now() + min(s.settings.min_interval * 2 ** min(failures, 16), LONGEST_REST)
+    s.store.update(job, failures=failures, resting_until=resting_until)
+    if waiting := ledger.waiting_run(s, job):
+        s.store.update(waiting, retry_at=resting_until)
+    elif job.kind == "wakeup" and job.next_at is None and job.ending in (None, "fired") and not run.final:
+        ledger.revive_job(s, job)
+        s.store.update(job, next_at=max(resting_until, run.latest_at + 1))
+    ledger.end_if_spent(s, job)
+    if job.ending in ("fired", "finished"):
+        s.alert(job, "failed", f"Its last run failed: {reason}")
+    elif job.ending is None and failures >= FAILURES_BEFORE_PAUSE:
+        pause(s, job, f"paused after {failures} failures in a row; the last: {reason}")
+        s.alert(job, "paused", f"It was {job.reason}. To go on: wakeloop resume {job.id}")
+
+
+def count_success(s: Scheduler, job: Job) -> None:
+    if job.failures or job.alert:
+        s.store.update(job, failures=0, resting_until=0, alert=None)
+
+
+def pause(s: Scheduler, job: Job, reason: str | None = None) -> None:
+    s.store.update(job, paused=True, reason=reason or job.reason)
+    if waiting := ledger.waiting_run(s, job):
+        ledger.move(s, waiting, "skipped", "the job was paused")
+        ledger.end_if_spent(s, job)

@@ -1,0 +1,279 @@
+"""Decide which waiting runs may go to a conversation now, and record how sending went."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from . import failures, ledger, slots
+from .core import Scheduler, atomic
+from .durations import HOUR, MINUTE, SECOND
+from .errors import Refusal
+from .label import due_event
+from .ports import Delivery, DueEvent
+from .records import Conversation, Job, Run
+from .store.rows import marks
+
+LOG_ROUTE = "log"
+WAIT_ROUTE = "CronWait"
+EVENTS_ROUTE = "events"
+CONNECTION_ROUTES = (LOG_ROUTE, WAIT_ROUTE, EVENTS_ROUTE)
+"""Routes that hand a run straight to the MCP client, with no host's queue in between."""
+RECEIPT_WAIT = MINUTE
+TURN_START_WAIT = 5 * SECOND
+"""How long other runs stand back for a sent one to start its turn."""
+RETRY_DELAYS = (SECOND, 5 * SECOND, 15 * SECOND, MINUTE)
+MOST_SENT_AT_ONCE = 500
+NEVER = 2**62
+
+
+@dataclass
+class Batch:
+    events: list[DueEvent] = field(default_factory=list[DueEvent])
+    look_at: int = NEVER
+    """When something may change with no further news."""
+
+    def look_by(self, instant: int | None) -> None:
+        if instant is not None:
+            self.look_at = min(self.look_at, instant)
+
+
+@atomic
+def take(s: Scheduler, conversation_id: str, delivery: Delivery, *, ready: bool = True) -> Batch:
+    """Claim the due slots and mark what can go as sent. The caller then reports `sent` or `send_failed`."""
+    batch = Batch()
+    conversation = s.store.find(Conversation, conversation_id)
+    if s.settings.disable or conversation is None or conversation.node != s.node:
+        return batch
+    slots.claim_due(s, conversation.id)
+    waiting = ledger.runs_in(s, conversation.id, "due")
+    if delivery.route == WAIT_ROUTE:
+        batch.events += _only_logged(s, conversation, waiting, delivery)
+    if waiting and ready:
+        _take_waiting(s, conversation, waiting, delivery, batch)
+    elif waiting:
+        _hold_for_route(s, conversation, waiting, delivery)
+    batch.look_by(slots.next_slot(s, conversation.id))
+    batch.look_by(_check_receipts(s, conversation))
+    return batch
+
+
+def _take_waiting(
+    s: Scheduler, conversation: Conversation, waiting: list[Run], delivery: Delivery, batch: Batch
+) -> None:
+    now = s.clock.now()
+    room, room_at = _hourly_room(s, conversation, now)
+    jobs = s.store.by_id(Job, [run.job for run in waiting])
+    for run in waiting:
+        job = jobs.get(run.job)
+        if job is None:
+            ledger.move(s, run, "cancelled", "its job is missing from the store")
+            continue
+        earlier = [other for other in ledger.open_runs(s, job) if other.state != "due"] if job.run_count > 1 else []
+        if run.retry_at > now:
+            _explain(s, run, run.reason if run.attempts else "backing off after a failure")
+            batch.look_by(run.retry_at)
+        elif conversation.busy_until > now and delivery.route != WAIT_ROUTE:
+            _explain(s, run, "waiting for the turn to end")
+            batch.look_by(conversation.busy_until)
+        elif delivery.queues and any(other.state == "sent" and other.route == delivery.route for other in earlier):
+            _explain(s, run, "its previous prompt is still in the host's queue")
+        elif room <= 0:
+            _explain(s, run, f"at the limit of {s.settings.max_runs_per_hour} runs an hour (max_runs_per_hour)")
+            s.alert(job, "capped", f"Its run is {run.reason}, and waits.", HOUR * 24)
+            batch.look_by(room_at)
+        elif len(batch.events) >= MOST_SENT_AT_ONCE:
+            batch.look_by(now)
+            break
+        elif event := _begin_sending(s, conversation, job, run, earlier, delivery):
+            batch.events.append(event)
+            room -= 1
+
+
+def _begin_sending(
+    s: Scheduler, conversation: Conversation, job: Job, run: Run, earlier: list[Run], delivery: Delivery
+) -> DueEvent | None:
+    now = run.sent_at = s.clock.now()
+    run.position = conversation.last_position + 1 if delivery.replays else None
+    event = _compose(s, job, run, delivery)
+    if event is None:
+        return None
+    for previous in earlier:
+        ledger.close(s, previous)
+    ledger.move(
+        s,
+        run,
+        "sent",
+        sent_at=now,
+        route=delivery.route,
+        in_flight=True,
+        position=run.position,
+        receipt_due_at=now + RECEIPT_WAIT if delivery.receipts else None,
+    )
+    if job.next_at is None:
+        ledger.end_job(s, job, "fired")
+    if delivery.replays:
+        s.store.update(conversation, last_position=run.position)
+    if delivery.receipts:
+        s.store.update(conversation, busy_until=now + TURN_START_WAIT)
+    return event
+
+
+def _compose(s: Scheduler, job: Job, run: Run, delivery: Delivery) -> DueEvent | None:
+    try:
+        return due_event(job, run, s.resolve(job.prompt, job.project), delivery)
+    except slots.UNREADABLE as error:
+        reason = str(error) if isinstance(error, Refusal) else f"its stored job cannot be read ({error})"
+    ledger.move(s, run, "failed", reason)
+    s.alert(job, "unreadable", f"Its prompt was not sent: {reason}")
+    # It cost no model turn, so a recurring job keeps its pace and recovers as soon as the cause is fixed.
+    if job.kind == "wakeup":
+        failures.count_failure(s, job, run, reason)
+    ledger.end_if_spent(s, job)
+    return None
+
+
+def _only_logged(s: Scheduler, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> list[DueEvent]:
+    """A log notification rarely reaches the model, so `CronWait` hands those runs over again."""
+    newer = {run.job for run in waiting}
+    logged = [run for run in ledger.runs_in(s, conversation.id, "sent") if run.route == LOG_ROUTE]
+    events: list[DueEvent] = []
+    for run in logged:
+        job = s.store.get(Job, run.job)
+        if job.id not in newer and job.ending != "deleted" and (event := _compose(s, job, run, delivery)):
+            ledger.move(s, run, "sent", route=delivery.route, in_flight=True)
+            events.append(event)
+    return events
+
+
+def _hold_for_route(s: Scheduler, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> None:
+    unattended = delivery.needs_person and conversation.busy_until <= s.clock.now()
+    for run in waiting:
+        _explain(s, run, f"waiting to be collected by {delivery.route}")
+        job = s.store.find(Job, run.job) if unattended else None
+        if job and job.alerted_at < run.latest_at:
+            message = f"Due in {conversation.host}, which cannot be woken: {job.prompt[:200]}"
+            s.alert(job, "unwakeable", message, again_after_ms=HOUR)
+
+
+def _explain(s: Scheduler, run: Run, reason: str | None) -> None:
+    if run.reason != reason:
+        s.store.update(run, reason=reason)
+
+
+def _hourly_room(s: Scheduler, conversation: Conversation, now: int) -> tuple[int, int]:
+    """How many more runs fit in this hour, and when the next place frees up."""
+    [(count, oldest)] = s.store.run(
+        "SELECT COUNT(*), MIN(sent_at) FROM runs WHERE conversation = ? AND sent_at > ? AND sent_at <= ?",
+        *(conversation.id, now - HOUR, now),
+    )
+    return s.settings.max_runs_per_hour - count, (oldest or now) + HOUR
+
+
+def _check_receipts(s: Scheduler, conversation: Conversation) -> int | None:
+    """Report the runs whose receipt is overdue, and return when the next one will be."""
+    expected = "conversation = ? AND state = 'sent' AND closed_at IS NULL AND receipt_due_at IS NOT NULL"
+    for run in s.store.all(Run, f"{expected} ORDER BY receipt_due_at", conversation.id):
+        if (run.receipt_due_at or 0) > s.clock.now():
+            return run.receipt_due_at
+        report_unreceived(s, run.id, f"no receipt: {conversation.host} has not started it after 60 s")
+    return None
+
+
+@atomic
+def report_unreceived(s: Scheduler, run_id: str, reason: str) -> None:
+    run = s.store.get(Run, run_id)
+    if run.state == "sent":
+        s.store.update(run, reason=reason, receipt_due_at=None)
+        s.alert(s.store.get(Job, run.job), "unreceived", f"Its prompt was sent, but there is {reason}.")
+
+
+@atomic
+def sent(s: Scheduler, run_ids: list[str]) -> None:
+    s.store.run(f"UPDATE runs SET in_flight = FALSE WHERE id IN ({marks(run_ids)})", *run_ids)
+
+
+@atomic
+def send_failed(s: Scheduler, run_ids: list[str], cause: str) -> None:
+    for run in _still_in_flight(s, run_ids):
+        if run.receipt_due_at:
+            s.store.run("UPDATE conversations SET busy_until = 0 WHERE id = ?", run.conversation)
+        if run.attempts < len(RETRY_DELAYS):
+            retry_at = s.clock.now() + RETRY_DELAYS[run.attempts]
+            _put_back(
+                s, run, f"sending failed and will be retried: {cause}", attempts=run.attempts + 1, retry_at=retry_at
+            )
+        else:
+            give_up(s, run.id, f"sending failed {run.attempts + 1} times: {cause}")
+
+
+@atomic
+def give_up(s: Scheduler, run_id: str, reason: str) -> None:
+    run = s.store.get(Run, run_id)
+    if run.state == "sent":
+        ledger.move(s, run, "failed", reason)
+        failures.count_failure(s, s.store.get(Job, run.job), run, reason)
+        s.changed(run.conversation)
+
+
+def recallable(s: Scheduler, conversation: str) -> list[str]:
+    """Runs that were sent and not received, and whose jobs have since been deleted."""
+    runs = [run for run in ledger.runs_in(s, conversation, "sent") if run.route not in CONNECTION_ROUTES]
+    return [run.id for run in runs if s.store.get(Job, run.job).ending == "deleted"]
+
+
+@atomic
+def withdraw(s: Scheduler, run_id: str, reason: str) -> None:
+    """Record that a message left the host's queue unread."""
+    run = s.store.get(Run, run_id)
+    if run.state == "sent":
+        ledger.move(s, run, "cancelled", reason)
+        s.changed(run.conversation)
+
+
+@atomic
+def put_back(s: Scheduler, run_ids: Iterable[str], *, may_have_arrived: bool) -> None:
+    """Undo a sending that was cut short. A run that may have arrived is sent once more, labelled."""
+    for run in _still_in_flight(s, run_ids):
+        if may_have_arrived and run.repeat:
+            give_up(s, run.id, "sending was cut short twice")
+        else:
+            _put_back(s, run, None, repeat=run.repeat or may_have_arrived)
+
+
+def _still_in_flight(s: Scheduler, run_ids: Iterable[str]) -> list[Run]:
+    return [run for run in s.store.by_id(Run, list(run_ids)).values() if run.in_flight]
+
+
+def _put_back(s: Scheduler, run: Run, reason: str | None, **changes: object) -> None:
+    job = s.store.get(Job, run.job)
+    if job.ending not in (None, "fired"):
+        ledger.move(s, run, "cancelled", "the job ended")
+        return
+    ledger.revive_job(s, job)
+    if newer := ledger.waiting_run(s, job):
+        # A job keeps one waiting run.
+        s.store.run("DELETE FROM runs WHERE id = ?", newer.id)
+        s.store.update(job, last_run=run.id)
+        merged = run.merged + newer.missed + newer.merged + (newer.slot is not None)
+        changes |= {"merged": merged, "latest_at": newer.latest_at, "final": newer.final or run.final}
+    ledger.move(s, run, "due", reason, sent_at=None, position=None, conversation=job.owner, **changes)
+    s.changed(job.owner)
+
+
+def replay(s: Scheduler, conversation: str, delivery: Delivery, after: int, since: int, limit: int) -> list[DueEvent]:
+    """Events already in the stream that follow position `after` and were sent at `since` or later."""
+    runs = s.store.all(
+        Run,
+        "conversation = ? AND position > ? AND sent_at >= ? "
+        "AND EXISTS (SELECT 1 FROM jobs WHERE id = job AND COALESCE(ending, '') <> 'deleted') "
+        "ORDER BY position LIMIT ?",
+        *(conversation, after, since, limit),
+    )
+    events: list[DueEvent] = []
+    for run in runs:
+        job = s.store.get(Job, run.job)
+        try:
+            body = s.resolve(job.prompt, job.project)
+        except Refusal as refusal:
+            body = f"This prompt can no longer be read: {refusal}"
+        events.append(due_event(job, run, body, delivery))
+    return events

@@ -1,0 +1,72 @@
+"""What the scheduler needs from the layers above it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class DueEvent:
+    job: str
+    run: str
+    due: str
+    text: str
+    position: int | None = None
+
+    def payload(self) -> dict[str, str]:
+        return {"job": self.job, "run": self.run, "due": self.due, "text": self.text}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a route can promise. It is shown to the model as it is, so it must be true."""
+
+    route: str
+    wakes: bool
+    """It starts a turn in an idle conversation."""
+    note: str = ""
+    between_turns: bool = False
+    receipts: bool = False
+    """The host says when it starts a run, so runs go one at a time and a silent one is reported."""
+    queues: bool = False
+    """The host keeps a message until it is read, so a second one would start a backlog."""
+    replays: bool = False
+    command_prefix: str | None = None
+    """How the host spells `/skill`, if this route runs commands."""
+    needs_person: bool = False
+    """Nothing happens until a person acts, so they are told when a run is due."""
+
+
+class SendError(Exception):
+    """The host did not get the message. The text says why."""
+
+
+class Route(Protocol):
+    @property
+    def delivery(self) -> Delivery: ...
+
+    @property
+    def ready(self) -> bool:
+        """Whether `send` can be called now. Runs wait, and merge, while it cannot."""
+        ...
+
+    async def send(self, events: Sequence[DueEvent]) -> None: ...
+
+
+class Channel(Protocol):
+    """One open conversation, as its host shows it."""
+
+    def route(self, conversation: str) -> Route: ...
+
+    def observe(self) -> None:
+        """Report anything that the host shows but does not announce. Called before each look."""
+
+
+class PromptResolver(Protocol):
+    def __call__(self, prompt: str, project: str, /) -> str:
+        """The text that a stored prompt stands for now. Raises `Refusal` if there is none to send."""
+        ...
+
+
+class Notifier(Protocol):
+    def __call__(self, title: str, body: str, /) -> None: ...

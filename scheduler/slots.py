@@ -1,0 +1,94 @@
+"""Move jobs past their due slots, so that each slot is accounted for exactly once."""
+
+from typing import NamedTuple
+
+from . import ledger
+from .cadence import cadence_of
+from .core import Scheduler
+from .durations import format_duration
+from .errors import Refusal
+from .instants import find_zone
+from .records import Job
+
+ACTIVE = "ending IS NULL AND NOT paused"
+"""Spelled as in the index, which is otherwise not used."""
+MOST_CLAIMED_AT_ONCE = 500
+UNREADABLE = (Refusal, ValueError, TypeError, ArithmeticError)
+"""What working with a damaged row can raise."""
+
+
+class Passed(NamedTuple):
+    missed: int
+    latest: int
+    following: int | None
+    final: bool
+
+
+def next_slot(s: Scheduler, owner: str) -> int | None:
+    # The bound hides a damaged value, which SQLite sorts after every number.
+    return s.store.value(f"SELECT MIN(next_at) FROM jobs WHERE owner = ? AND {ACTIVE} AND next_at < ?", owner, 2**62)
+
+
+def claim_due(s: Scheduler, owner: str) -> None:
+    now = s.clock.now()
+    due = f"owner = ? AND {ACTIVE} AND next_at <= ? ORDER BY next_at LIMIT {MOST_CLAIMED_AT_ONCE}"
+    for job in s.store.all(Job, due + s.store.database.skip_locked, owner, now):
+        if job.paused:
+            _set_aside(s, job)
+        elif passed := _pass_slots(s, job, now):
+            _claim(s, job, passed, now)
+
+
+def skip_passed(s: Scheduler, job: Job, reason: str) -> None:
+    """Record the slots up to now as one skipped run."""
+    if passed := _pass_slots(s, job, s.clock.now()):
+        _skip(s, job, passed, reason)
+
+
+def is_last_wakeup(s: Scheduler, job: Job, slot: int) -> bool:
+    return job.expires_at is not None and slot + s.settings.min_interval > job.expires_at
+
+
+def _claim(s: Scheduler, job: Job, passed: Passed, now: int) -> None:
+    if now - passed.latest > s.settings.catch_up:
+        _skip(s, job, passed, f"missed by more than catch_up ({format_duration(s.settings.catch_up)})")
+    elif waiting := ledger.waiting_run(s, job):
+        s.store.update(waiting, merged=waiting.merged + 1 + passed.missed, latest_at=passed.latest, final=passed.final)
+    else:
+        ledger.record(s, job, passed.latest, passed.missed, passed.final)
+
+
+def _skip(s: Scheduler, job: Job, passed: Passed, reason: str) -> None:
+    ledger.move(s, ledger.record(s, job, passed.latest, passed.missed, passed.final), "skipped", reason)
+    ledger.end_if_spent(s, job)
+
+
+def _pass_slots(s: Scheduler, job: Job, now: int) -> Passed | None:
+    if job.next_at is None or job.next_at > now:
+        return None
+    try:
+        passed = _count_slots(s, job, job.next_at, now)
+    except UNREADABLE as error:
+        job.mark_damaged(f"its stored cadence cannot be read ({error})")
+        _set_aside(s, job)
+        return None
+    s.store.update(job, next_at=passed.following)
+    return passed
+
+
+def _set_aside(s: Scheduler, job: Job) -> None:
+    """Pause a damaged job, on the record, so that the others go on."""
+    ledger.move(s, ledger.record(s, job, None), "failed", job.reason)
+    s.store.update(job, paused=True, reason=job.reason)
+    s.alert(job, "damaged", f"It was paused: {job.reason}.")
+
+
+def _count_slots(s: Scheduler, job: Job, first: int, now: int) -> Passed:
+    find_zone(job.timezone)
+    if not job.recurring:
+        return Passed(0, first, None, job.kind == "wakeup" and is_last_wakeup(s, job, first))
+    cadence = cadence_of(job)
+    missed, latest = cadence.between(first, now if job.expires_at is None else min(now, job.expires_at))
+    following = cadence.after(latest)
+    final = job.expires_at is not None and following > job.expires_at
+    return Passed(missed, latest, None if final else following, final)

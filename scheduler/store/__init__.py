@@ -1,0 +1,1 @@
+"""Where jobs and runs are kept, and how the processes that share them find each other."""

@@ -1,0 +1,80 @@
+"""Nodes on one machine. Each reads a named pipe: writing to it wakes the node, and no reader means it is dead."""
+
+import errno
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import StoreError
+from .database import PEERS_CHANGED
+
+
+class LocalPeers:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._node = ""
+        self._bell = -1
+
+    def is_alive(self, node: str) -> bool:
+        try:
+            os.close(self._open(node))
+        except OSError as error:
+            return error.errno not in (errno.ENXIO, errno.ENOENT)
+        return True
+
+    def ring(self, node: str, topic: str) -> None:
+        # A lost ring only delays: every node also looks again on its own.
+        with suppress(OSError), open(self._open(node), "wb", buffering=0) as bell:
+            bell.write(topic.encode() + b"\0")
+
+    def join(self) -> str:
+        self._node = os.urandom(8).hex()
+        unready = self._folder / f".{self._node}"
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            os.mkfifo(unready, 0o600)
+            self._bell = os.open(unready, os.O_RDWR | os.O_NONBLOCK)
+            unready.rename(self._folder / self._node)
+        except OSError as error:
+            raise StoreError(f"{self._folder} cannot hold a named pipe: {error}. Set WAKELOOP_HOME.") from None
+        for node in self._others():
+            if self.is_alive(node):
+                self.ring(node, PEERS_CHANGED)
+            else:
+                (self._folder / node).unlink(missing_ok=True)
+        return self._node
+
+    async def listen(self, on_ring: Callable[[str], None]) -> None:
+        import anyio
+
+        watched: set[str] = set()
+
+        async def watch(node: str) -> None:
+            with suppress(OSError), open(self._open(node), "wb", buffering=0) as bell:
+                await anyio.wait_readable(bell)  # Linux flags a pipe's write end when its last reader is gone.
+            on_ring(PEERS_CHANGED)
+
+        async with anyio.create_task_group() as watchers:
+            topics, unfinished = [PEERS_CHANGED.encode()], b""
+            while True:
+                if PEERS_CHANGED.encode() in topics and sys.platform == "linux":
+                    for node in set(self._others()) - watched:
+                        watched.add(node)
+                        watchers.start_soon(watch, node)
+                await anyio.wait_readable(self._bell)
+                *topics, unfinished = (unfinished + os.read(self._bell, 65536)).split(b"\0")
+                for topic in topics:
+                    on_ring(topic.decode(errors="replace"))
+
+    def leave(self) -> None:
+        with suppress(OSError):
+            (self._folder / self._node).unlink()
+        os.close(self._bell)
+
+    def _others(self) -> list[str]:
+        return [path.name for path in self._folder.glob("[!.]*") if path.name != self._node]
+
+    def _open(self, node: str) -> int:
+        return os.open(f"{self._folder}/{node}", os.O_WRONLY | os.O_NONBLOCK)

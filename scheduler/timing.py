@@ -1,0 +1,128 @@
+"""Turn a request's `cron`, `every` or `at` into a checked first slot."""
+
+import re
+import zlib
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from .cadence import Calendar
+from .cron_syntax import parse_cron
+from .cron_words import describe_cron
+from .durations import DAY, MINUTE, SECOND, format_duration, parse_duration
+from .errors import Refusal, shown
+from .instants import find_zone, iso, parse_moment, to_local
+from .records import JobKind
+from .settings import Settings
+
+MOST_JITTER_LATE = 30 * MINUTE
+MOST_JITTER_EARLY = 90 * SECOND
+_CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
+
+
+@dataclass(frozen=True)
+class When:
+    """A cadence as its author wrote it."""
+
+    cron: str | None = None
+    every: str | None = None
+    at: str | None = None
+    recurring: bool | None = None
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    kind: JobKind
+    spec: str
+    timezone: str
+    recurring: bool
+    first: int
+    human: str
+    jitter_ms: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing:
+    given = [name for name in ("cron", "every", "at") if getattr(when, name)]
+    if len(given) != 1:
+        raise Refusal(
+            f"Give exactly one of cron, every and at; got {' and '.join(given) or 'none'}. "
+            'For example cron: "0 9 * * 1-5", every: "5m" or at: "15:30".'
+        )
+    zone = find_zone(when.timezone or settings.zone_name)
+    recurring = not when.at if when.recurring is None else when.recurring
+    if when.cron:
+        timing = _from_cron(when.cron, recurring, zone, now)
+    elif when.every:
+        timing = _from_every(when.every, recurring, zone, now, settings.min_interval)
+    elif recurring:
+        raise Refusal(f"at {shown(when.at)} is one moment, so recurring cannot be true. To repeat, use cron or every.")
+    else:
+        moment = _parse_at(when.at or "", zone, now)
+        timing = Timing("at", str(moment), zone.key, False, moment, "")
+    if settings.jitter and timing.kind != "every":
+        timing = _jittered(timing, zone, now, zlib.crc32(job_id.encode()) / 2**32)
+    return timing if recurring else replace(timing, human=f"once at {iso(timing.first, zone.key)}")
+
+
+def parse_clock_time(text: str) -> tuple[int, int]:
+    found = _CLOCK_TIME.fullmatch(text.strip())
+    if not found:
+        raise Refusal(f"{shown(text)} is not a time of day from 00:00 to 23:59. Write it as HH:MM, such as 09:30.")
+    return int(found[1]), int(found[2])
+
+
+def _from_cron(expression: str, recurring: bool, zone: ZoneInfo, now: int) -> Timing:
+    cron = parse_cron(expression)
+    calendar = Calendar(cron, zone)
+    first = calendar.after(now)
+    if not recurring and first - now > 300 * DAY and (recent := calendar.after(now - DAY)) <= now:
+        raise Refusal(
+            f"cron {shown(expression)} matched at {iso(recent, zone.key)}, which has passed, and next matches at "
+            f"{iso(first, zone.key)}. It is now {iso(now, zone.key)}. Give a later time, or use at for that far date."
+        )
+    return Timing("cron", cron.text, zone.key, recurring, first, f"{describe_cron(cron)} ({zone.key})")
+
+
+def _from_every(text: str, recurring: bool, zone: ZoneInfo, now: int, floor_ms: int) -> Timing:
+    asked = parse_duration(text)
+    period = max(asked, floor_ms)
+    words = format_duration(period)
+    notes = (f"every {format_duration(asked)} is below the minimum interval, so it was clamped to {words}.",)
+    return Timing(
+        "every", str(period), zone.key, recurring, now + period, f"every {words}", 0, notes * (period > asked)
+    )
+
+
+def _parse_at(text: str, zone: ZoneInfo, now: int) -> int:
+    text = text.strip()
+    if re.fullmatch(r"[0-9]{1,2}:[0-9]{2}", text):
+        hour, minute = parse_clock_time(text)
+        return Calendar(parse_cron(f"{minute} {hour} * * *"), zone).after(now)
+    if not re.match(r"[0-9]{4}-|[0-9]{8}T", text):
+        try:
+            return now + parse_duration(text.removeprefix("in ").removeprefix("+"))
+        except Refusal as refusal:
+            raise Refusal(f"at takes 2027-03-26T09:00, HH:MM or a duration from now. {refusal}") from None
+    moment = parse_moment(text, zone)
+    if moment <= now:
+        raise Refusal(f"at {shown(text)} is in the past: it is now {iso(now, zone.key)}. Give a later time.")
+    return moment
+
+
+def _jittered(timing: Timing, zone: ZoneInfo, now: int, fraction: float) -> Timing:
+    if timing.recurring:
+        calendar = Calendar(parse_cron(timing.spec), zone)
+        slots = [timing.first]
+        # Sixty slots cover a whole hour's pattern, which holds the shortest gap that matters.
+        for _ in range(60):
+            slots.append(calendar.after(slots[-1]))
+        half_period = min(later - earlier for earlier, later in pairwise(slots)) // 2
+        offset = int(fraction * min(half_period, MOST_JITTER_LATE) / SECOND) * SECOND
+        human = f"{timing.human}, plus {format_duration(offset)} of jitter"
+        return replace(timing, first=timing.first + offset, jitter_ms=offset, human=human)
+    if timing.first % MINUTE or to_local(timing.first, zone).minute % 30:
+        return timing
+    offset = int(fraction * min(MOST_JITTER_EARLY, timing.first - now) / SECOND) * SECOND
+    return replace(timing, first=timing.first - offset)
