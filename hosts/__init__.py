@@ -1,0 +1,1 @@
+"""What each agent host needs in order to be recognised and woken."""

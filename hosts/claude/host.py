@@ -1,0 +1,160 @@
+"""Claude Code: woken through its inbox, or else by an `asyncRewake` hook.
+
+Hooks give receipts and outcomes. Its session file shows what no hook does (Esc), and stands in when there are none.
+"""
+
+from collections.abc import Sequence
+
+from ...scheduler.durations import MINUTE, SECOND
+from ...scheduler.engine import sleep_until
+from ...scheduler.label import runs_named_in
+from ...scheduler.ports import Delivery, DueEvent, Route
+from ..hook_client import WAKE_BY_EXIT_2
+from ..hooked import HookedHost, HookLine, Payload, WaitingHook, text_in
+from ..host import NoPush, Push, cannot_wake, surviving_errors
+from .files import Status, inbound_block, read_status
+from .inbox import Inbox
+
+INBOX = Delivery("claude-inbox", wakes=True, between_turns=True, receipts=True)
+BLIND_INBOX = Delivery(
+    "claude-inbox",
+    wakes=True,
+    note="A prompt may land in the middle of a turn, and nothing confirms it. `wakeloop install claude` fixes both.",
+)
+REWAKE = Delivery("claude-rewake-hook", wakes=True, between_turns=True, receipts=True)
+
+STATUS_POLL = 100
+STOP_HOOK_GRACE = 1500
+"""A turn that has been idle this long with no Stop hook was interrupted."""
+TURN_START_GRACE = 5 * SECOND
+REWAKE_SPACING = 4 * SECOND
+"""Closer wakes run into Claude Code's limit."""
+
+
+class ClaudeCode(HookedHost):
+    longest_wait_seconds = 600
+
+    _inbox: Inbox | None = None
+    _status: Status | None = None
+    _one_turn_only = False
+    _following = False
+    _busy_reported_at = 0
+    _prompt_hook_at = 0
+    """When a turn began that no Stop hook has ended yet."""
+    _hook_news_at = 0
+    """Anything that the session file says of an earlier time is out of date."""
+    _just_sent: Sequence[str] = ()
+    _sent_at = 0
+
+    def begin(self, start_note: Payload) -> None:
+        words = set(self.process.cmdline())
+        self._one_turn_only = bool(words & {"-p", "--print"}) and not any(w.startswith("--input-format") for w in words)
+        self._inbox = Inbox.of_host(self.here.environ, self.process.pid)
+        self._status = read_status(self.here.environ, self.process.pid)
+        self.current = (
+            (self._status and self._status.conversation)
+            or text_in(start_note, "session_id")
+            or self.here.environ.get("CLAUDE_CODE_SESSION_ID")
+            or self.current
+        )
+        self.open(self.current)
+
+    def route(self, conversation: str) -> Route:
+        if self._one_turn_only:
+            return cannot_wake("`claude -p` exits when this turn ends, and its jobs stop with it.")
+        if self._inbox:
+            if block := inbound_block(self.here.environ, self.here.project):
+                return cannot_wake(f'This conversation cannot be woken: {block}. The user can set it to "accept".')
+            return Push(INBOX if self.hooked or self._status else BLIND_INBOX, self._post)
+        if self.waiting_hook and self.scheduler.clock.now() >= self._sent_at + REWAKE_SPACING:
+            return Push(REWAKE, self._rewake)
+        if self.hooked:
+            return NoPush(REWAKE)
+        return cannot_wake(
+            "This Claude Code has no inbox. The user can run `wakeloop install claude` to wake it by hook."
+        )
+
+    async def _post(self, events: Sequence[DueEvent]) -> None:
+        if self._inbox:
+            self._expect(events)
+            await self._inbox.post(events)
+
+    async def _rewake(self, events: Sequence[DueEvent]) -> None:
+        self._expect(events)
+        await self.wake_waiting_hook(events)
+        self.engine.tasks.start_soon(self._look_after_spacing)
+
+    async def _look_after_spacing(self) -> None:
+        await sleep_until(self.scheduler.clock, self._sent_at + REWAKE_SPACING)
+        self.engine.look_again(self.current)
+
+    def _expect(self, events: Sequence[DueEvent]) -> None:
+        self._just_sent, self._sent_at = [event.run for event in events], self.scheduler.clock.now()
+        self._follow()
+
+    async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
+        conversation = text_in(payload, "session_id")
+        if not conversation or "agent_id" in payload:  # A subagent's turns are not the conversation's.
+            return
+        if kind == "wake":
+            if not self._inbox:
+                await self.hold_waiting_hook(WaitingHook(line, WAKE_BY_EXIT_2))
+            return
+        if kind == "end":
+            self._hook_news_at = self.scheduler.clock.now()
+            self.engine.detach(conversation)
+            return
+        if conversation != self.current:
+            self._hook_news_at, self._prompt_hook_at = self.scheduler.clock.now(), 0
+        self.switch_to(conversation)
+        if kind == "prompt":
+            self._prompt_hook_at = self._busy_reported_at = self.scheduler.clock.now()
+            self.report(conversation, "busy", runs_named_in(text_in(payload, "prompt")))
+            self._follow()
+        elif kind in ("stop", "failure"):
+            self._hook_news_at, self._prompt_hook_at, self._busy_reported_at = self.scheduler.clock.now(), 0, 0
+            self.report(conversation, "done" if kind == "stop" else "failed", reason=text_in(payload, "error") or None)
+
+    def observe(self) -> None:
+        previous, status = self._status, read_status(self.here.environ, self.process.pid)
+        if status is None:
+            return
+        self._status, now = status, self.scheduler.clock.now()
+        if status.changed_at > self._hook_news_at:
+            self.switch_to(status.conversation)
+            # With no hooks, a change of status right after we sent is the only receipt there is.
+            runs: Sequence[str] = ()
+            if not self.hooked and self._sent_at <= status.changed_at <= self._sent_at + TURN_START_GRACE:
+                runs, self._just_sent = self._just_sent, ()
+            if status.busy and (runs or now - self._busy_reported_at > MINUTE):
+                self._busy_reported_at = now
+                self.report(self.current, "busy", runs)
+                self._follow()
+            elif (
+                not status.busy and not self._prompt_hook_at and (runs or self._busy_reported_at or status != previous)
+            ):
+                self._busy_reported_at = 0
+                self.report(self.current, "done", runs)
+        if (
+            not status.busy
+            and self._prompt_hook_at
+            and now - max(status.changed_at, self._prompt_hook_at) > STOP_HOOK_GRACE
+        ):
+            self._prompt_hook_at = self._busy_reported_at = 0
+            self.report(self.current, "interrupted")
+
+    def _follow(self) -> None:
+        if self._status and not self._following:
+            self._following = True
+            self.engine.tasks.start_soon(self._poll_status)
+
+    async def _poll_status(self) -> None:
+        """Only while a turn is under way or about to be, so an idle conversation costs nothing."""
+        clock = self.scheduler.clock
+        try:
+            while self._busy_reported_at or self._prompt_hook_at or clock.now() < self._sent_at + TURN_START_GRACE:
+                await sleep_until(clock, clock.now() + STATUS_POLL)
+                with surviving_errors():
+                    self.observe()
+        finally:
+            self._following = False

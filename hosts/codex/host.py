@@ -1,0 +1,145 @@
+"""Codex: woken by `codex queue`. One server process serves every thread in a folder.
+
+Its daemon shows which threads are open and busy. Hooks stand in where Codex runs with no daemon.
+"""
+
+import logging
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+import psutil
+from websockets.exceptions import WebSocketException
+
+from ...scheduler import outbox
+from ...scheduler.label import runs_named_in
+from ...scheduler.ports import Delivery, DueEvent, Route, SendError
+from ...scheduler.turns import TurnState
+from ..hooked import HookedHost, HookLine, Payload, text_in
+from ..host import Push, cannot_wake
+from ..project import find_project
+from .app_server import AppServerError, connect
+from .threads import Threads
+
+log = logging.getLogger("wakeloop")
+
+QUEUE = Delivery("codex-queue", wakes=True, between_turns=True, receipts=True, queues=True, command_prefix="$")
+BLIND_QUEUE = replace(
+    QUEUE,
+    receipts=False,
+    queues=False,
+    note="Nothing confirms a prompt, so they can pile up during a long turn or after Esc. "
+    "`wakeloop install codex` fixes that.",
+)
+QUEUE_SECONDS = 20
+_PAUSED = "no receipt: Codex paused its queue after an interruption, and goes on once you send it a message"
+
+
+class Codex(HookedHost):
+    longest_wait_seconds = 280
+
+    _threads: Threads | None = None
+
+    def begin(self, start_note: Payload) -> None:
+        self._interrupted: set[str] = set()
+        self._environ = dict(self.here.environ)
+        self._program = shutil.which("codex", path=self._environ.get("PATH"))
+        self._one_turn_only = False
+        with suppress(psutil.Error):
+            # Codex hides this variable from its servers, but `codex queue` must look where the host does.
+            if home := self.process.environ().get("CODEX_HOME"):
+                self._environ["CODEX_HOME"] = home
+            # The host's own binary is the right version, and skips npm's launcher.
+            if Path(self.process.exe()).name == "codex":
+                self._program = self.process.exe()
+                self._one_turn_only = bool({"exec", "e"} & set(self.process.cmdline()[1:]))
+        self.engine.tasks.start_soon(self._follow_daemon)
+
+    async def _follow_daemon(self) -> None:
+        home = Path(self._environ.get("CODEX_HOME") or Path(self._environ.get("HOME") or Path.home(), ".codex"))
+        try:
+            async with connect(home, self.process.pid) as daemon, anyio.create_task_group() as tasks:
+                threads = Threads(self, daemon, tasks)
+
+                async def introduce() -> None:
+                    await daemon.greet()
+                    self._threads = threads
+                    await threads.discover()
+
+                tasks.start_soon(introduce)
+                await daemon.read(threads.on_notification)
+                tasks.cancel_scope.cancel()
+        except* (OSError, WebSocketException, AppServerError, LookupError, TypeError, ValueError) as errors:
+            log.info("Codex's daemon cannot be followed: %r", errors.exceptions[0])
+        finally:
+            self._threads = None
+
+    def conversation_of(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str:
+        thread_id = meta.get("threadId")
+        if not isinstance(thread_id, str) or not thread_id[:1].isalnum() or not thread_id.isprintable():
+            return self.current
+        if self._threads:
+            self._threads.adopt(thread_id)
+        return thread_id
+
+    def route(self, conversation: str) -> Route:
+        if self._one_turn_only:
+            return cannot_wake("`codex exec` exits when this turn ends, and its jobs stop with it.")
+        if conversation == self.current:
+            return cannot_wake("This Codex gave no thread id, so it cannot be woken. The user can upgrade it.")
+        if self._program is None:
+            return cannot_wake("`codex` is not on this server's PATH, so Codex cannot be woken.")
+        return Push(
+            QUEUE if self._threads or self.hooked else BLIND_QUEUE, partial(self._queue, self._program, conversation)
+        )
+
+    async def _queue(self, program: str, thread_id: str, events: Sequence[DueEvent]) -> None:
+        for event in events:
+            command = [program, "queue", "--thread", thread_id, f"--message={event.text}"]
+            try:
+                with anyio.fail_after(QUEUE_SECONDS):
+                    result = await anyio.run_process(command, env=self._environ, check=False)
+            except OSError as error:
+                raise SendError(f"`codex queue` did not finish: {error!r}") from None
+            if result.returncode:
+                said = result.stderr.decode(errors="replace").strip()[-300:]
+                raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
+            if thread_id in self._interrupted:
+                outbox.report_unreceived(self.scheduler, event.run, _PAUSED)
+
+    def observe(self) -> None:
+        if self._threads:
+            self._threads.observe()
+
+    async def recall(self, conversation: str) -> None:
+        if self._threads:
+            await self._threads.check_queue(conversation)
+
+    def report(
+        self, conversation: str, state: TurnState, runs: Collection[str] = (), reason: str | None = None
+    ) -> None:
+        if state == "interrupted":
+            self._interrupted.add(conversation)
+        elif state == "busy":
+            self._interrupted.discard(conversation)
+        super().report(conversation, state, runs, reason)
+
+    async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
+        thread_id = text_in(payload, "session_id")
+        if not thread_id or "agent_id" in payload:
+            return
+        if not self._threads and kind != "end" and find_project(text_in(payload, "cwd")) == self.here.project:
+            self.open(thread_id)
+        if kind == "prompt":
+            self.report(thread_id, "busy", runs_named_in(text_in(payload, "prompt")))
+        elif self._threads:
+            return  # The daemon tells the rest, and also knows when a turn failed.
+        elif kind == "end":
+            self.engine.detach(thread_id)
+        elif kind in ("stop", "interrupt"):
+            self.report(thread_id, "done" if kind == "stop" else "interrupted")

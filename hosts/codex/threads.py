@@ -1,0 +1,141 @@
+"""Follow Codex's threads through its daemon: which are open, their turns, and our messages in their queues."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...scheduler import ledger, outbox
+from ...scheduler.durations import MINUTE, SECOND
+from ...scheduler.engine import sleep_until
+from ...scheduler.label import runs_named_in
+from ...scheduler.turns import TurnState
+from ..host import Host, surviving_errors
+from ..project import find_project
+from .app_server import AppServer, AppServerError, Message
+
+TURNS_READ = 5
+_OUTCOMES: dict[str, TurnState] = {"completed": "done", "failed": "failed", "interrupted": "interrupted"}
+
+
+@dataclass
+class _Thread:
+    active: bool
+    finished_turns: set[str] | None = None
+    busy_reported_at: int = 0
+    turn: anyio.Lock = field(default_factory=anyio.Lock)
+
+
+class Threads:
+    def __init__(self, host: Host, daemon: AppServer, tasks: TaskGroup) -> None:
+        self._host = host
+        self._daemon = daemon
+        self._tasks = tasks
+        self._threads: dict[str, _Thread | None] = {}
+        """None for a thread that is not ours to wake."""
+
+    async def discover(self) -> None:
+        for thread_id in (await self._daemon.request("thread/loaded/list"))["data"]:
+            await self._refresh(thread_id)
+
+    def on_notification(self, method: str, params: Message) -> None:
+        if method == "thread/started":
+            self._tasks.start_soon(self._refresh, params["thread"]["id"])
+        elif method == "thread/status/changed":
+            thread_id, status = params["threadId"], params["status"]["type"]
+            if status == "notLoaded":
+                self._threads.pop(thread_id, None)
+                with surviving_errors():
+                    self._host.engine.detach(thread_id)
+                return
+            if thread := self._threads.get(thread_id):
+                thread.active = status == "active"
+                if thread.active:
+                    with surviving_errors():
+                        self._report_busy(thread_id, thread, [])
+            self._tasks.start_soon(self._refresh, thread_id)
+
+    def adopt(self, thread_id: str) -> None:
+        """A thread that calls our tools is ours, whatever it looked like."""
+        if not self._threads.get(thread_id):
+            self._threads[thread_id] = _Thread(active=True)
+            self._tasks.start_soon(self._refresh, thread_id)
+
+    def observe(self) -> None:
+        s = self._host.scheduler
+        for thread_id, thread in self._threads.items():
+            if thread and not thread.turn.locked():
+                if thread.active and s.clock.now() - thread.busy_reported_at > MINUTE:
+                    self._report_busy(thread_id, thread, [])
+                if any(not run.in_flight for run in ledger.runs_in(s, thread_id, "sent")):
+                    self._tasks.start_soon(self.check_queue, thread_id)
+
+    async def _refresh(self, thread_id: str) -> None:
+        with surviving_errors():
+            if thread_id not in self._threads:
+                about = (await self._daemon.request("thread/read", threadId=thread_id))["thread"]
+                # The daemon also runs threads for titles, subagents and other projects.
+                ours = not (about["ephemeral"] or about.get("parentThreadId") or about["status"]["type"] == "notLoaded")
+                ours = ours and find_project(about["cwd"]) == self._host.here.project
+                self._threads.setdefault(thread_id, _Thread(about["status"]["type"] == "active") if ours else None)
+            if thread := self._threads.get(thread_id):
+                self._host.open(thread_id)
+                await self._read_turns(thread_id, thread)
+                if thread.active and ledger.runs_in(self._host.scheduler, thread_id, "sent"):
+                    # A turn is listed a moment before its message is.
+                    await sleep_until(self._host.scheduler.clock, self._host.scheduler.clock.now() + SECOND // 2)
+                    await self._read_turns(thread_id, thread)
+
+    async def _read_turns(self, thread_id: str, thread: _Thread) -> None:
+        async with thread.turn:
+            turns: list[Message]
+            try:
+                turns = (await self._daemon.request("thread/turns/list", threadId=thread_id, limit=TURNS_READ))["data"]
+            except AppServerError:
+                turns = []  # A thread has no history until its first message.
+            known, running = thread.finished_turns, []
+            thread.finished_turns = {turn["id"] for turn in turns if turn["status"] in _OUTCOMES}
+            for turn in reversed(turns):
+                runs = _runs_in(
+                    part for item in turn["items"] if item["type"] == "userMessage" for part in item["content"]
+                )
+                if turn["status"] not in _OUTCOMES:
+                    running = runs
+                elif known is not None and turn["id"] not in known:
+                    reason = turn["error"]["message"] if turn.get("error") else None
+                    self._host.report(thread_id, _OUTCOMES[turn["status"]], runs, reason)
+                elif known is None and runs:
+                    self._host.report(thread_id, "done", runs)
+            if thread.active:
+                self._report_busy(thread_id, thread, running)
+            elif known == thread.finished_turns:
+                self._host.report(thread_id, "done")  # Work that is not a turn, such as compacting.
+
+    def _report_busy(self, thread_id: str, thread: _Thread, runs: list[str]) -> None:
+        thread.busy_reported_at = self._host.scheduler.clock.now()
+        self._host.report(thread_id, "busy", runs)
+
+    async def check_queue(self, thread_id: str) -> None:
+        """Take back the messages of deleted jobs, and notice those that the user removed."""
+        s, thread = self._host.scheduler, self._threads.get(thread_id)
+        if thread is None:
+            return
+        with surviving_errors():
+            async with thread.turn:
+                listed = await self._daemon.request("thread/queue/list", threadId=thread_id, limit=100)
+                queued = {run: message["id"] for message in listed["data"] for run in _runs_in(message["input"])}
+                for run_id in set(outbox.recallable(s, thread_id)) & queued.keys():
+                    answer = await self._daemon.request(
+                        "thread/queue/delete", threadId=thread_id, queuedSubmissionId=queued[run_id]
+                    )
+                    if answer.get("deleted"):
+                        outbox.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
+                for run in ledger.runs_in(s, thread_id, "sent"):
+                    overdue = s.clock.now() - (run.sent_at or 0) > outbox.RECEIPT_WAIT
+                    if overdue and run.id not in queued and not thread.active and not listed.get("nextCursor"):
+                        outbox.withdraw(s, run.id, "it left Codex's queue without starting a turn")
+
+
+def _runs_in(parts: Iterable[Message]) -> list[str]:
+    return [run for part in parts for run in runs_named_in(part.get("text", ""))]

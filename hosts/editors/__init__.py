@@ -1,0 +1,1 @@
+"""Editors and desktop apps. All of this follows their documentation and is untested."""

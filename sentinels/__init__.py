@@ -1,0 +1,1 @@
+"""The two sentinel prompts, and the texts that they stand for."""

@@ -1,0 +1,13 @@
+"""The `wakeloop` command."""
+
+import sys
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["hook"]:  # Hooks run on every turn, so they skip even the option parser.
+        from ..hosts.hook_client import run_hook
+
+        return run_hook(sys.argv[2:])
+    from .cli.parser import run
+
+    return run(sys.argv[1:])

@@ -1,0 +1,79 @@
+"""ScheduleWakeup: set, replace or clear the conversation's one self-paced wakeup."""
+
+from typing import NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from ..scheduler import wakeups
+from ..scheduler.durations import SECOND
+from ..scheduler.errors import Refusal
+from ..scheduler.views import View, delivery_view, shown_time
+from ..sentinels.resolve import DYNAMIC, refuse_fixed
+from .cron_create import command_notes
+from .results import DeliveryResult
+from .tool import Arguments, Call, Number, Tool
+
+
+class ScheduleWakeup(Arguments):
+    delay_seconds: Number | None = Field(None, description="Clamped to 60-3600 by default.")
+    prompt: str | None = Field(None, description=f"The same text each round. {DYNAMIC} means the maintenance prompt.")
+    reason: str | None = Field(None, description="One line for the user: why this delay.")
+    stop: bool = Field(False, description="End the loop; needs nothing else.")
+
+
+class Wakeup(TypedDict):
+    id: str | None
+    scheduledFor: str | None
+    clampedDelaySeconds: int | float | None
+    wasClamped: bool
+    reason: str | None
+    delivery: DeliveryResult
+    stopped: NotRequired[bool]
+    notes: list[str]
+
+
+async def schedule(call: Call, arguments: ScheduleWakeup) -> View:
+    if arguments.stop:
+        return _stop(call, arguments.reason)
+    delay, prompt, reason = arguments.delay_seconds, arguments.prompt, arguments.reason
+    if delay is None or prompt is None or reason is None:
+        given = {"delaySeconds": delay, "prompt": prompt, "reason": reason}
+        missing = " and ".join(name for name, value in given.items() if value is None)
+        raise Refusal(f"Missing {missing}. Send delaySeconds, prompt and reason; or stop: true to end the loop.")
+    refuse_fixed(prompt)
+    job, delay_ms, clamped, notes = wakeups.arm(call.scheduler, call.who, delay, prompt, reason)
+    return {
+        "id": job.id,
+        "scheduledFor": shown_time(job.next_at, job.timezone),
+        "clampedDelaySeconds": delay_ms / SECOND if delay_ms % SECOND else delay_ms // SECOND,
+        "wasClamped": clamped,
+        "reason": reason,
+        "delivery": delivery_view(call.delivery),
+        "notes": notes + command_notes(call, prompt),
+    }
+
+
+def _stop(call: Call, reason: str | None) -> View:
+    job = wakeups.stop(call.scheduler, call.who.id, "the agent stopped it")
+    return {
+        "id": job and job.id,
+        "scheduledFor": None,
+        "clampedDelaySeconds": None,
+        "wasClamped": False,
+        "reason": reason,
+        "delivery": delivery_view(call.delivery),
+        "stopped": job is not None,
+        "notes": [] if job else ["No wakeup was pending. To cancel a CronCreate job, use CronDelete."],
+    }
+
+
+TOOL = Tool(
+    "ScheduleWakeup",
+    "Wake this conversation once after a delay that you choose. Use for a self-paced loop: end each round by calling "
+    "it again, or the loop ends. Give delaySeconds, prompt and reason, or only stop. A new wakeup replaces the pending "
+    "one. For a fixed cadence use CronCreate.",
+    ScheduleWakeup,
+    Wakeup,
+    schedule,
+)

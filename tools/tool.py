@@ -1,0 +1,124 @@
+"""What a tool is made of, and how its arguments and result are checked."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Generic, TypeVar
+
+import mcp_types
+from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import ErrorDetails, core_schema
+
+from ..hosts.host import Host
+from ..scheduler.conversations import Identity
+from ..scheduler.core import Scheduler
+from ..scheduler.errors import Refusal, shown
+from ..scheduler.ports import Delivery
+from ..scheduler.views import View
+
+MOST_PROBLEMS_LISTED = 5
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+Number = Annotated[FiniteFloat, BeforeValidator(_not_a_switch)]
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Call:
+    """Who is calling."""
+
+    host: Host
+    who: Identity
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return self.host.scheduler
+
+    @property
+    def delivery(self) -> Delivery:
+        return self.host.route(self.who.id).delivery
+
+
+class _LeanSchema(GenerateJsonSchema):
+    """Users pay for every byte on every request, so titles and null defaults are left out."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        inner: Any = schema["schema"]
+        return self.generate_inner(inner["schema"] if inner["type"] == "nullable" else inner)
+
+    def generate(self, schema: core_schema.CoreSchema, mode: Any = "validation") -> JsonSchemaValue:
+        generated = super().generate(schema, mode)
+        for part in (generated, *generated.get("$defs", {}).values()):
+            part.pop("title", None)
+        return generated
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    result: type
+    handler: Callable[[Call, A], Awaitable[View]]
+    read_only: bool = False
+    destructive: bool = False
+
+    @cached_property
+    def _result(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.result)
+
+    @cached_property
+    def definition(self) -> mcp_types.Tool:
+        return mcp_types.Tool(
+            name=self.name,
+            description=self.description,
+            input_schema=self.arguments.model_json_schema(schema_generator=_LeanSchema),
+            output_schema=self._result.json_schema(schema_generator=_LeanSchema),
+            annotations=mcp_types.ToolAnnotations(
+                read_only_hint=self.read_only,
+                destructive_hint=self.destructive,
+                idempotent_hint=self.read_only or self.destructive,
+                open_world_hint=False,
+            ),
+            # Behind Claude Code's tool search, a model would not know that it has a clock.
+            _meta={"anthropic/alwaysLoad": True},
+        )
+
+    async def call(self, call: Call, given: Mapping[str, object]) -> View:
+        try:
+            # Models that must fill in every field send null for the ones that they mean to leave out.
+            present = {name: value for name, value in given.items() if value is not None or name not in self._names}
+            arguments = self.arguments.model_validate(present)
+        except ValidationError as error:
+            raise Refusal(" ".join(map(self._problem, error.errors()[:MOST_PROBLEMS_LISTED]))) from None
+        return self._result.validate_python(await self.handler(call, arguments))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [field.alias or name for name, field in self.arguments.model_fields.items()]
+
+    def _problem(self, error: ErrorDetails) -> str:
+        name = ".".join(map(str, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            return f"Unknown argument {shown(name)}. {self.name} takes: {', '.join(self._names)}."
+        if error["type"] == "missing":
+            return f"{name} is required; add it."
+        rule = error["msg"].replace("Input", "it").removeprefix("Value error, ")
+        return f"{name} is {shown(error['input'])}, but {rule}."
