@@ -1,0 +1,49 @@
+import os
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.world import World
+
+# No test, and nothing that a test starts, may see the developer's variables, home or live conversation.
+KEPT = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin", "LANG": "C.UTF-8", "TZ": "UTC"}
+os.environ.clear()
+os.environ.update(KEPT, HOME=os.devnull)
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A throw-away HOME, beside an empty project that is the working folder."""
+    for folder in ("home", "project/.git"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("WAKELOOP_HOME", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def world(tmp_path, monkeypatch, anyio_backend):
+    async with anyio.create_task_group() as tasks:
+        world = World(tmp_path, tasks, monkeypatch)
+        yield world
+        await world.close()
+
+
+@pytest.fixture
+async def agent(world):
+    """A host from before 2026-07-28, so due prompts arrive as log notifications."""
+    return await world.connect()

@@ -1,0 +1,186 @@
+"""Real servers and real MCP clients in one process, on one store and a virtual clock."""
+
+import io
+import json
+import os
+from contextlib import asynccontextmanager, closing, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp import Client, Method
+from mcp.client.extension import ClientExtension, NotificationBinding
+from mcp.shared.memory import create_client_server_memory_streams
+from pydantic import BaseModel, ConfigDict
+
+from tests.support.clock import VirtualClock, settle
+from wakeloop.hosts.host import Surroundings
+from wakeloop.scheduler.engine import running_engine
+from wakeloop.scheduler.settings import load_settings
+from wakeloop.server import wiring
+from wakeloop.server.cli.parser import run as run_command
+from wakeloop.server.connection import Connection
+from wakeloop.server.mcp_server import build_server
+
+
+class Fields(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class EventsClient(ClientExtension):
+    identifier = "io.modelcontextprotocol/events"
+
+    def __init__(self, agent):
+        self.agent = agent
+
+    def notifications(self):
+        def binding(kind):
+            async def note(params):
+                self.agent.stream.append((kind, params.model_dump()))
+                if kind == "event":
+                    self.agent.heard.append(params.data)
+
+            return NotificationBinding(method=f"notifications/events/{kind}", params_type=Fields, handler=note)
+
+        return [binding(kind) for kind in ("active", "event", "heartbeat")]
+
+
+class Agent:
+    """A host with its own server."""
+
+    client: Client
+    scheduler: Any
+
+    def __init__(self):
+        self.heard, self.logs, self.stream = [], [], []
+        self.meta = None
+        self.leave, self.gone = anyio.Event(), anyio.Event()
+
+    async def call(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments, meta=self.meta)
+        assert not result.is_error, result.content[0].text
+        await settle()
+        return result.structured_content
+
+    async def refusal(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments, meta=self.meta)
+        assert result.is_error, result.structured_content
+        return result.content[0].text
+
+    async def create(self, prompt="check the deploy", **arguments):
+        return (await self.call("CronCreate", prompt=prompt, **arguments))["id"]
+
+    async def wake_in(self, seconds, prompt="keep going"):
+        return await self.call("ScheduleWakeup", delaySeconds=seconds, prompt=prompt, reason="waiting for CI")
+
+    async def jobs(self):
+        return (await self.call("CronList"))["jobs"]
+
+    async def request(self, method, **params):
+        result = await self.client.request(Method(method, Fields, Fields), Fields(**params))
+        await settle()
+        return result.model_dump()
+
+    async def turn(self, state, event=None, **more):
+        await self.request("wakeloop/turn", state=state, **({"run": event["run"]} if event else {}), **more)
+
+    @property
+    def texts(self):
+        return [event["text"] for event in self.heard]
+
+    async def close(self):
+        self.leave.set()
+        await self.gone.wait()
+        await settle()
+
+    async def kill(self):
+        """End with no chance to write anything more."""
+        self.scheduler.store.database.close()
+        await self.close()
+
+
+class World:
+    def __init__(self, root, tasks, monkeypatch):
+        self.root, self.tasks = root, tasks
+        self.project, self.home, self.store = root / "project", root / "home", root / "store"
+        self.clock = VirtualClock()
+        self.jump = self.clock.jump
+        self.notifications = []
+        self.agents = []
+        monkeypatch.setattr(wiring, "SystemClock", lambda: self.clock)
+        monkeypatch.setattr(wiring, "_notify", lambda title, body: self.notifications.append(f"{title}: {body}"))
+
+    def scheduler(self, **settings):
+        variables = {f"WAKELOOP_{key.upper()}": str(value) for key, value in settings.items()}
+        loaded = load_settings(self.store, os.environ | variables)
+        return wiring.open_scheduler(replace(loaded, timezone=loaded.timezone or "UTC"))
+
+    async def connect(self, name="test-host", mode="legacy", project=None, environ=None, client=None, **settings):
+        agent = Agent()
+        agent.scheduler = self.scheduler(**settings)
+        here = Surroundings(str(project or self.project), {**os.environ, **(environ or {})})
+        await self.tasks.start(self._host, agent, here, name, mode, client or {})
+        self.agents.append(agent)
+        await settle()
+        return agent
+
+    async def _host(self, agent, here, name, mode, options, task_status):
+        async def on_log(params):
+            agent.logs.append(params)
+            agent.heard.append(params.data)
+
+        identity = types.Implementation(name=name, version="1")
+        with closing(agent.scheduler.store.database):
+            async with running_engine(agent.scheduler) as engine:
+                agent.client = Client(
+                    _in_memory(Connection(engine, here)),
+                    mode=mode,
+                    client_info=identity,
+                    logging_callback=on_log,
+                    extensions=[EventsClient(agent)],
+                    **options,
+                )
+                async with agent.client:
+                    task_status.started()
+                    await agent.leave.wait()
+        agent.gone.set()
+
+    async def every(self, seconds, times):
+        for _ in range(times):
+            await self.jump(seconds)
+
+    def command(self, *words):
+        """The command line's exit status, stdout and stderr."""
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            status = run_command([str(word) for word in words])
+        return status, out.getvalue(), err.getvalue()
+
+    def cli(self, *words):
+        status, out, err = self.command(*words, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    def cli_refusal(self, *words):
+        status, out, err = self.command(*words)
+        assert (status, out) == (1, "")
+        return err
+
+    def states(self, job=None):
+        """Oldest first."""
+        return [run["state"] for run in reversed(self.cli("runs", *filter(None, [job])))]
+
+    async def close(self):
+        for agent in self.agents:
+            await agent.close()
+        self.tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def _in_memory(connection):
+    """The same message loop that stdio runs, in either era."""
+    server = build_server(lambda _: connection)
+    async with create_client_server_memory_streams() as (ours, theirs), anyio.create_task_group() as tasks:
+        tasks.start_soon(server.run, *theirs, server.create_initialization_options())
+        yield ours
+        tasks.cancel_scope.cancel()
