@@ -40,6 +40,12 @@ def text_in(payload: Payload, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def words_after(command: str, prompt: str) -> str | None:
+    """The rest of a prompt that starts with `command`."""
+    first, *rest = prompt.split(maxsplit=1) or [""]
+    return "".join(rest) if first == command else None
+
+
 class HookLine:
     """One hook's connection."""
 
@@ -93,7 +99,9 @@ class HookedHost(Host):
             folder.mkdir(mode=0o700, exist_ok=True)
             with chdir(folder):  # A socket's path holds only about 100 bytes.
                 _remove_leftovers()
-                listener = socket.create_server(name := f"{key}.{self.scheduler.node}.sock", family=socket.AF_UNIX)
+                name = f"{key}.{self.scheduler.node}.sock"
+                listener = socket.create_server(f"{name}~", family=socket.AF_UNIX)
+                os.rename(f"{name}~", name)  # Whoever sees the name can connect.
             self.engine.tasks.start_soon(self._listen, listener, folder / name)
             with suppress(FileNotFoundError):
                 # An older note was left by another process that had the same id.
@@ -110,10 +118,14 @@ class HookedHost(Host):
     async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
         raise NotImplementedError
 
+    async def answer_loop(self, line: HookLine, event: str, conversation: str, request: str) -> None:
+        """Add our reading of a loop command to the prompt that the host is about to send."""
+        context = {"hookEventName": event, "additionalContext": self.read_loop(conversation, request)}
+        await line.answer(json.dumps({"hookSpecificOutput": context}))
+
     async def hold_waiting_hook(self, hook: WaitingHook) -> None:
         """Keep the newest waiting command as a route, and let the one before it go."""
-        if self.waiting_hook:
-            self.waiting_hook.over.set()
+        self.retire_waiting_hook()
         self.waiting_hook = hook
         self.engine.look_again(self.current)
         try:
@@ -121,6 +133,11 @@ class HookedHost(Host):
         finally:
             if self.waiting_hook is hook:
                 self.waiting_hook = None
+
+    def retire_waiting_hook(self) -> None:
+        if self.waiting_hook:
+            self.waiting_hook.over.set()
+        self.waiting_hook = None
 
     async def wake_waiting_hook(self, events: Sequence[DueEvent]) -> None:
         hook, self.waiting_hook = self.waiting_hook, None

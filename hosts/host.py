@@ -15,6 +15,7 @@ from ..scheduler.outbox import WAIT_ROUTE
 from ..scheduler.ports import Delivery, DueEvent, Route, SendError
 from ..scheduler.records import LOCAL_USER
 from ..scheduler.turns import TurnState
+from ..sentinels import loop_command
 
 log = logging.getLogger("wakeloop")
 
@@ -67,6 +68,8 @@ class Host:
     longest_wait_seconds: ClassVar[int] = 3600
     """`CronWait` returns before the host's own time limit on a call."""
     cancels_finished_calls: ClassVar[bool] = False
+    offers_loop_prompt: ClassVar[bool] = True
+    """False where an MCP prompt would lose the user's words."""
 
     def __init__(self, name: str, engine: Engine, here: Surroundings, mcp_route: Callable[[str], Route]) -> None:
         self.name = name
@@ -93,6 +96,9 @@ class Host:
 
     async def recall(self, conversation: str) -> None:
         """Take deleted jobs' messages back out of the host's queue, where it allows that."""
+
+    def read_loop(self, conversation: str, request: str) -> str:
+        return loop_command.reading(self.scheduler, conversation, self.here.project, request)
 
     def open(self, conversation: str, *, insist: bool = False) -> Identity:
         who = Identity(conversation, self.name, self.here.project, self.here.principal)

@@ -46,6 +46,13 @@ def read_leniently(path: Path) -> dict[str, Any]:
     return {}
 
 
+def look_up(value: Any, path: Sequence[str]) -> Any:
+    """The value at `path` in parsed settings, or None."""
+    for key in path:
+        value = cast(dict[str, Any], value).get(key) if isinstance(value, dict) else None
+    return value
+
+
 def put(text: str, path: Sequence[Key], value: object) -> str:
     """Set the value at `path`, creating objects on the way. An index one past a list's end appends."""
     node = _parse_document(text)
@@ -62,13 +69,15 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
     return text[: node.start] + _format(text, value, _indent_at(text, node.entry_start)) + text[node.end :]
 
 
-def remove(text: str, path: Sequence[Key]) -> str:
+def remove(text: str, path: Sequence[Key], *, only_if_empty: bool = False) -> str:
     """Take out the value at `path`, if it is there."""
     parent = node = _parse_document(text)
     for key in path:
         if key not in node.children:
             return text
         parent, node = node, node.children[key]
+    if only_if_empty and text[node.start + 1 : node.end - 1].strip():
+        return text
     if node.comma is not None:
         text = text[: node.comma] + text[node.comma + 1 :]
     start = len(text[: node.entry_start].rstrip(" \t"))

@@ -147,7 +147,7 @@ def _only_logged(s: Scheduler, conversation: Conversation, waiting: list[Run], d
 def _hold_for_route(s: Scheduler, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> None:
     unattended = delivery.needs_person and conversation.busy_until <= s.clock.now()
     for run in waiting:
-        _explain(s, run, f"waiting to be collected by {delivery.route}")
+        _explain(s, run, delivery.held_because or f"waiting to be collected by {delivery.route}")
         job = s.store.find(Job, run.job) if unattended else None
         if job and job.alerted_at < run.latest_at:
             message = f"Due in {conversation.host}, which cannot be woken: {job.prompt[:200]}"

@@ -35,6 +35,8 @@ class Delivery:
     """How the host spells `/skill`, if this route runs commands."""
     needs_person: bool = False
     """Nothing happens until a person acts, so they are told when a run is due."""
+    held_because: str | None = None
+    """Why the route is not ready, where that is not obvious."""
 
 
 class SendError(Exception):

@@ -82,6 +82,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "disable": _switch,
 }
 _VARIABLE_ONLY = ("home", "conversation")
+VARIABLES = [f"{PREFIX}{key.upper()}" for key in (*_VARIABLE_ONLY, *_READERS)]
 
 
 def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:

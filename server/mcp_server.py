@@ -16,6 +16,7 @@ from ..tools import cron_wait
 from ..tools.catalog import TOOLS
 from .connection import Connection, Context
 from .events import serve_events
+from .prompts import serve_prompts
 from .version import VERSION
 
 ConnectionOf = Callable[[Context], Connection]
@@ -75,4 +76,5 @@ def build_server(connection_of: ConnectionOf) -> Server[Any]:
     server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, set_log_level)
     server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, cancelled)
     serve_events(server, connection_of)
+    serve_prompts(server, connection_of)
     return server

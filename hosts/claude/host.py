@@ -10,7 +10,7 @@ from ...scheduler.engine import sleep_until
 from ...scheduler.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route
 from ..hook_client import WAKE_BY_EXIT_2
-from ..hooked import HookedHost, HookLine, Payload, WaitingHook, text_in
+from ..hooked import HookedHost, HookLine, Payload, WaitingHook, text_in, words_after
 from ..host import NoPush, Push, cannot_wake, surviving_errors
 from .files import Status, inbound_block, read_status
 from .inbox import Inbox
@@ -23,6 +23,7 @@ BLIND_INBOX = Delivery(
 )
 REWAKE = Delivery("claude-rewake-hook", wakes=True, between_turns=True, receipts=True)
 
+LOOP_COMMAND = "/wakeloop:loop"
 STATUS_POLL = 100
 STOP_HOOK_GRACE = 1500
 """A turn that has been idle this long with no Stop hook was interrupted."""
@@ -33,6 +34,7 @@ REWAKE_SPACING = 4 * SECOND
 
 class ClaudeCode(HookedHost):
     longest_wait_seconds = 600
+    offers_loop_prompt = False  # It drops all but the first word.
 
     _inbox: Inbox | None = None
     _status: Status | None = None
@@ -111,6 +113,8 @@ class ClaudeCode(HookedHost):
             self._prompt_hook_at = self._busy_reported_at = self.scheduler.clock.now()
             self.report(conversation, "busy", runs_named_in(text_in(payload, "prompt")))
             self._follow()
+            if (request := words_after(LOOP_COMMAND, text_in(payload, "prompt"))) is not None:
+                await self.answer_loop(line, "UserPromptSubmit", conversation, request)
         elif kind in ("stop", "failure"):
             self._hook_news_at, self._prompt_hook_at, self._busy_reported_at = self.scheduler.clock.now(), 0, 0
             self.report(conversation, "done" if kind == "stop" else "failed", reason=text_in(payload, "error") or None)

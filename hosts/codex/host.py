@@ -20,8 +20,8 @@ from ...scheduler import outbox
 from ...scheduler.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route, SendError
 from ...scheduler.turns import TurnState
-from ..hooked import HookedHost, HookLine, Payload, text_in
-from ..host import Push, cannot_wake
+from ..hooked import HookedHost, HookLine, Payload, text_in, words_after
+from ..host import NoPush, Push, cannot_wake
 from ..project import find_project
 from .app_server import AppServerError, connect
 from .threads import Threads
@@ -36,8 +36,13 @@ BLIND_QUEUE = replace(
     note="Nothing confirms a prompt, so they can pile up during a long turn or after Esc. "
     "`wakeloop install codex` fixes that.",
 )
+LOOP_COMMAND = "$loop"
 QUEUE_SECONDS = 20
 _PAUSED = "no receipt: Codex paused its queue after an interruption, and goes on once you send it a message"
+
+
+def codex_home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CODEX_HOME") or Path(environ.get("HOME") or Path.home(), ".codex"))
 
 
 class Codex(HookedHost):
@@ -61,9 +66,11 @@ class Codex(HookedHost):
         self.engine.tasks.start_soon(self._follow_daemon)
 
     async def _follow_daemon(self) -> None:
-        home = Path(self._environ.get("CODEX_HOME") or Path(self._environ.get("HOME") or Path.home(), ".codex"))
         try:
-            async with connect(home, self.process.pid) as daemon, anyio.create_task_group() as tasks:
+            async with (
+                connect(codex_home(self._environ), self.process.pid) as daemon,
+                anyio.create_task_group() as tasks,
+            ):
                 threads = Threads(self, daemon, tasks)
 
                 async def introduce() -> None:
@@ -92,6 +99,8 @@ class Codex(HookedHost):
             return cannot_wake("`codex exec` exits when this turn ends, and its jobs stop with it.")
         if conversation == self.current:
             return cannot_wake("This Codex gave no thread id, so it cannot be woken. The user can upgrade it.")
+        if self._threads and self._threads.may_be_closed(conversation):
+            return NoPush(replace(QUEUE, held_because="waiting to see whether the conversation is still open"))
         if self._program is None:
             return cannot_wake("`codex` is not on this server's PATH, so Codex cannot be woken.")
         return Push(
@@ -133,10 +142,14 @@ class Codex(HookedHost):
         thread_id = text_in(payload, "session_id")
         if not thread_id or "agent_id" in payload:
             return
-        if not self._threads and kind != "end" and find_project(text_in(payload, "cwd")) == self.here.project:
+        ours = find_project(text_in(payload, "cwd")) == self.here.project
+        if ours and not self._threads and kind != "end":
             self.open(thread_id)
         if kind == "prompt":
             self.report(thread_id, "busy", runs_named_in(text_in(payload, "prompt")))
+            request = words_after(LOOP_COMMAND, text_in(payload, "prompt"))
+            if ours and request is not None:
+                await self.answer_loop(line, "UserPromptSubmit", thread_id, request)
         elif self._threads:
             return  # The daemon tells the rest, and also knows when a turn failed.
         elif kind == "end":

@@ -15,7 +15,10 @@ from ..host import Host, surviving_errors
 from ..project import find_project
 from .app_server import AppServer, AppServerError, Message
 
+UNLOADED_AFTER = 65 * SECOND
+UNSEEN_LIMIT = MINUTE
 TURNS_READ = 5
+SETTLING_TRIES = 20
 _OUTCOMES: dict[str, TurnState] = {"completed": "done", "failed": "failed", "interrupted": "interrupted"}
 
 
@@ -24,6 +27,9 @@ class _Thread:
     active: bool
     finished_turns: set[str] | None = None
     busy_reported_at: int = 0
+    idle_since: int = 0
+    unseen_since: int | None = None
+    """Since when nothing has shown that a window has it open."""
     turn: anyio.Lock = field(default_factory=anyio.Lock)
 
 
@@ -40,7 +46,10 @@ class Threads:
             await self._refresh(thread_id)
 
     def on_notification(self, method: str, params: Message) -> None:
-        if method == "thread/started":
+        now = self._host.scheduler.clock.now()
+        if method == "thread/readState/changed" and (thread := self._threads.get(params["threadId"])):
+            thread.unseen_since = (thread.unseen_since or now) if params["readState"]["firstUnread"] else None
+        elif method == "thread/started":
             self._tasks.start_soon(self._refresh, params["thread"]["id"])
         elif method == "thread/status/changed":
             thread_id, status = params["threadId"], params["status"]["type"]
@@ -51,7 +60,11 @@ class Threads:
                 return
             if thread := self._threads.get(thread_id):
                 thread.active = status == "active"
-                if thread.active:
+                if not thread.active:
+                    thread.idle_since = now
+                else:
+                    if now - thread.idle_since >= UNLOADED_AFTER:
+                        thread.unseen_since = None
                     with surviving_errors():
                         self._report_busy(thread_id, thread, [])
             self._tasks.start_soon(self._refresh, thread_id)
@@ -61,6 +74,13 @@ class Threads:
         if not self._threads.get(thread_id):
             self._threads[thread_id] = _Thread(active=True)
             self._tasks.start_soon(self._refresh, thread_id)
+
+    def may_be_closed(self, thread_id: str) -> bool:
+        """After /quit, only a quiet minute unloads a thread, so a quick loop would keep it running unseen for days."""
+        thread, now = self._threads.get(thread_id), self._host.scheduler.clock.now()
+        if thread is None or thread.active or thread.unseen_since is None:
+            return False
+        return now - thread.unseen_since > UNSEEN_LIMIT and now - thread.idle_since < UNLOADED_AFTER
 
     def observe(self) -> None:
         s = self._host.scheduler
@@ -84,16 +104,12 @@ class Threads:
                 await self._read_turns(thread_id, thread)
                 if thread.active and ledger.runs_in(self._host.scheduler, thread_id, "sent"):
                     # A turn is listed a moment before its message is.
-                    await sleep_until(self._host.scheduler.clock, self._host.scheduler.clock.now() + SECOND // 2)
+                    await self._pause(SECOND // 2)
                     await self._read_turns(thread_id, thread)
 
     async def _read_turns(self, thread_id: str, thread: _Thread) -> None:
         async with thread.turn:
-            turns: list[Message]
-            try:
-                turns = (await self._daemon.request("thread/turns/list", threadId=thread_id, limit=TURNS_READ))["data"]
-            except AppServerError:
-                turns = []  # A thread has no history until its first message.
+            turns = await self._recent_turns(thread_id, thread)
             known, running = thread.finished_turns, []
             thread.finished_turns = {turn["id"] for turn in turns if turn["status"] in _OUTCOMES}
             for turn in reversed(turns):
@@ -111,6 +127,22 @@ class Threads:
                 self._report_busy(thread_id, thread, running)
             elif known == thread.finished_turns:
                 self._host.report(thread_id, "done")  # Work that is not a turn, such as compacting.
+
+    async def _recent_turns(self, thread_id: str, thread: _Thread) -> list[Message]:
+        """Newest first. Until its end is saved, a turn that has just ended in any way is listed as interrupted."""
+        turns: list[Message] = []
+        for _ in range(SETTLING_TRIES):
+            try:
+                turns = (await self._daemon.request("thread/turns/list", threadId=thread_id, limit=TURNS_READ))["data"]
+            except AppServerError:
+                return []  # A thread has no history until its first message.
+            if not turns or thread.active or thread.finished_turns is None or turns[0].get("completedAt"):
+                break
+            await self._pause(SECOND // 10)
+        return [turn if turn.get("completedAt") else turn | {"status": "inProgress"} for turn in turns]
+
+    async def _pause(self, length_ms: int) -> None:
+        await sleep_until(self._host.scheduler.clock, self._host.scheduler.clock.now() + length_ms)
 
     def _report_busy(self, thread_id: str, thread: _Thread, runs: list[str]) -> None:
         thread.busy_reported_at = self._host.scheduler.clock.now()

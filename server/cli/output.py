@@ -1,6 +1,7 @@
 """Tables for people and JSON for programs."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 
 
@@ -39,3 +40,11 @@ def report(as_json: bool, data: object, *lines: str) -> None:
         print_json(data)
     else:
         print("\n".join(map(printable, lines)))
+
+
+def ask(question: str) -> bool:
+    """Anything but a person typing yes at a terminal means no."""
+    try:
+        return sys.stdin.isatty() and input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

@@ -49,6 +49,18 @@ def build_parser() -> argparse.ArgumentParser:
     command("run", "jobs:run_now", "run a job now, even if it is paused; its cadence stays", "job")
     edit = command("edit", "jobs:edit", "change a job", "job")
     edit.add_argument("--no-expiry", action="store_true", required=True, help="let it run until it is deleted")
+
+    install = command("install", "hosts:install", "add the server, hooks and loop command to a host")
+    install.add_argument(
+        "--allow-tools",
+        action=argparse.BooleanOptionalAction,
+        help="let the model use wakeloop's tools with no dialog (default: ask)",
+    )
+    for each in (install, command("uninstall", "hosts:uninstall", "take wakeloop out of a host; jobs are kept")):
+        hosts = "claude, codex, opencode, gemini, cursor, vscode or claude-desktop"
+        each.add_argument("host", metavar="HOST", nargs="?", help=f"{hosts} (default: every host found)")
+        each.add_argument("--dry-run", action="store_true", help="show the changes without making them")
+    command("doctor", "hosts:doctor", "show how each host is reached, and what to fix")
     return parser
 
 

@@ -20,7 +20,7 @@ from tests.support.process import eventually
 
 HOSTS = Path(__file__).parents[2] / ".hosts/node_modules/.bin"
 WAKELOOP = Path(sys.executable).with_name("wakeloop")
-READY = {"claude": "\u276f", "codex": "mock default", "opencode": "ctrl+p", "gemini": "Type your message"}
+READY = {"claude": "manual mode on", "codex": "mock default", "opencode": "ctrl+p", "gemini": "Type your message"}
 NOTIFY_SEND = '#!/bin/sh\necho "$@" >> "$HOME/notifications"\n'
 
 
@@ -90,8 +90,13 @@ class Lab:
     def tmux(self, *words):
         return self.run("tmux", "-S", self.root / "tmux", "-f", "/dev/null", *words)
 
-    def open(self, *words):
-        return Window(self, f"w{next(self._windows)}", words)
+    def open(self, *words, server=True):
+        window = Window(self, f"w{next(self._windows)}", words)
+        if server:
+            eventually(lambda: list(self.home.glob(".local/share/wakeloop/hooks/*.sock")))
+        time.sleep(3)  # No host shows when it has finished listing a server's tools.
+        eventually(window.is_ready)  # A dialog can follow the first prompt.
+        return window
 
     def close(self):
         for name in range(next(self._windows)):
@@ -115,14 +120,15 @@ class Window:
     def __init__(self, lab, name, words):
         self.lab, self.name = lab, name
         lab.tmux("new-session", "-d", "-s", name, "-x", "140", "-y", "45", lab.host, *words)
-        eventually(self._ready, 60)
-        eventually(lambda: list(lab.home.glob(".local/share/wakeloop/hooks/*.sock")))
-        time.sleep(3)  # No host shows when it has finished listing a server's tools.
+        eventually(self.is_ready, 60)
 
-    def _ready(self):
+    def is_ready(self):
         screen = self.screen()
         if "Trust all and continue" in screen:
             self.press("2", "Enter")
+            return False
+        if "No, keep manual mode" in screen:  # In auto mode, nothing would show that our tools are allowed.
+            self.press("Down", "Enter")
             return False
         return READY[self.lab.host] in screen
 

@@ -1,0 +1,72 @@
+"""Gemini CLI: nothing wakes it by default, so prompts are handed over as turns end.
+
+Where its user lets a finished background command wake it, such a command is the route.
+"""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...scheduler.label import runs_named_in
+from ...scheduler.ports import Delivery, DueEvent, Route
+from ...sentinels.loop_command import REQUEST_HEADING
+from ..command import own_command
+from ..handover import HandOverHost, after_turns
+from ..hook_client import TO_STDOUT
+from ..hooked import HookLine, Payload, WaitingHook, text_in
+from ..host import NoPush, Push, cannot_wake
+from .files import wakes_on_background_commands
+
+BACKGROUND = Delivery("background command", wakes=True, between_turns=True, receipts=True)
+
+
+class Gemini(HandOverHost):
+    longest_wait_seconds = 580
+
+    _in_turn: Sequence[str] = ()
+    """Runs that were handed over and that no hook will name."""
+
+    def begin(self, start_note: Payload) -> None:
+        self.current = text_in(start_note, "session_id") or self.current
+        self.open(self.current)
+
+    def route(self, conversation: str) -> Route:
+        command = shlex.join([own_command(), "hook", "gemini", "wake", str(self.process.pid)])
+        start = f"run `{command}` as a background shell command; it ends, printing the prompt, when one is due"
+        if self.waiting_hook:
+            return Push(replace(BACKGROUND, note=f"After each wake, {start}."), self._finish_command)
+        if not self.hooked:
+            return cannot_wake("Gemini CLI cannot be woken. `wakeloop install gemini` adds delivery after each turn.")
+        if wakes_on_background_commands(self.here.environ, self.here.project):
+            return NoPush(after_turns(f"To be woken instead, {start}."))
+        return NoPush(after_turns("To get it on time, call CronWait."))
+
+    async def _finish_command(self, events: Sequence[DueEvent]) -> None:
+        again = "\n\n[wakeloop: to be woken again, start the same background command again.]"
+        await self.wake_waiting_hook([replace(event, text=event.text + again) for event in events])
+
+    def continuation(self, text: str) -> Payload:
+        return {"decision": "deny", "reason": text}
+
+    async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
+        if kind == "wake":
+            if wakes_on_background_commands(self.here.environ, self.here.project):
+                return await self.hold_waiting_hook(WaitingHook(line, TO_STDOUT))
+            return await line.answer("Background commands do not wake this Gemini CLI. See `wakeloop doctor`.")
+        conversation, prompt = text_in(payload, "session_id"), text_in(payload, "prompt")
+        if not conversation:
+            return None
+        if kind == "end":
+            return self.engine.detach(conversation)
+        if conversation != self.current:
+            self.retire_waiting_hook()
+        self.switch_to(conversation)
+        if kind == "prompt":
+            self._in_turn = ()
+            self.report(conversation, "busy", runs_named_in(prompt))
+            if REQUEST_HEADING in prompt:
+                await self.answer_loop(line, "BeforeAgent", conversation, prompt.partition(REQUEST_HEADING)[2])
+        elif kind == "stop":
+            self.report(conversation, "done", [*self._in_turn, *runs_named_in(prompt)])
+            self._in_turn = await self.hand_over(conversation, line)
+        return None

@@ -1,0 +1,101 @@
+"""opencode: our plugin names each call's session, reports turns, and starts them. See plugin.js."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import anyio
+
+from ...scheduler.label import runs_named_in
+from ...scheduler.ports import Delivery, DueEvent, Route, SendError
+from ..hooked import DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
+from ..host import Push, cannot_wake, surviving_errors
+from ..project import find_project
+
+PLUGIN = Delivery("opencode-plugin", wakes=True, between_turns=True, receipts=True)
+SEND_SECONDS = 20
+
+
+class Opencode(HookedHost):
+    longest_wait_seconds = 55
+    cancels_finished_calls = True
+    offers_loop_prompt = False  # It fetches a prompt once, with a placeholder for the words.
+
+    _plugin: HookLine | None = None
+
+    def begin(self, start_note: Payload) -> None:
+        self._answers: dict[str, tuple[anyio.Event, Payload]] = {}
+        self._writing = anyio.Lock()
+        self._sessions: set[str] = set()
+        if self.scheduler.settings.conversation:
+            self.open(self.current)
+
+    def conversation_of(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str:
+        session = arguments.pop("_session", None)
+        # Only the plugin's word counts. Without it, the argument could be the model's own.
+        return session if self._plugin and isinstance(session, str) and session else self.current
+
+    def route(self, conversation: str) -> Route:
+        if self._plugin and conversation != self.current:
+            return Push(PLUGIN, partial(self._start_turns, conversation))
+        return cannot_wake(
+            "opencode is woken by a plugin. The user can run `wakeloop install opencode` and restart it."
+        )
+
+    async def _start_turns(self, session: str, events: Sequence[DueEvent]) -> None:
+        for event in events:
+            answered, answer = self._answers[event.run] = anyio.Event(), {"error": "it did not answer"}
+            try:
+                await self._tell_plugin({"id": event.run, "session": session, "text": event.text})
+                with anyio.move_on_after(SEND_SECONDS):
+                    await answered.wait()
+            finally:
+                del self._answers[event.run]
+            if answer["error"]:
+                raise SendError(f"the opencode plugin could not start a turn: {answer['error']}")
+
+    async def _tell_plugin(self, message: Payload) -> None:
+        try:
+            async with self._writing:
+                if self._plugin is None:
+                    raise anyio.ClosedResourceError
+                await self._plugin.stream.send(json.dumps(message).encode() + b"\n")
+        except DISCONNECTED:
+            raise SendError("the opencode plugin has disconnected") from None
+
+    async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
+        line.answered = True
+        if kind != "plugin" or find_project(text_in(payload, "directory")) != self.here.project:
+            return
+        try:
+            while True:
+                message = parse_payload(await line.read())
+                with surviving_errors():
+                    await self._on_message(message, line)
+        finally:
+            if self._plugin is line:
+                self._plugin = None
+
+    async def _on_message(self, message: Payload, line: HookLine) -> None:
+        event, session = text_in(message, "event"), text_in(message, "session")
+        if event == "ready":
+            self._plugin = line
+            for known in self._sessions:
+                self.engine.look_again(known)
+        elif event == "sent" and (waiting := self._answers.get(text_in(message, "id"))):
+            waiting[1]["error"] = text_in(message, "error")
+            waiting[0].set()
+        elif event == "closed":
+            self.engine.detach(session)
+        elif session:
+            self._sessions.add(session)
+            self.open(session, insist=event == "busy")
+            if event == "loop":
+                await self._tell_plugin(
+                    {"session": session, "reading": self.read_loop(session, text_in(message, "request"))}
+                )
+            elif event in ("busy", "done", "failed", "interrupted"):
+                self.report(
+                    session, event, runs_named_in(text_in(message, "prompt")), text_in(message, "reason") or None
+                )

@@ -1,0 +1,44 @@
+"""Install into opencode. `opencode mcp add` only asks questions, so its settings are edited in place."""
+
+import json
+from pathlib import Path
+
+from ...sentinels import loop_command
+from ..hook_client import hook_folder
+from ..setup.changes import Change, JsonFile, own_file
+from ..setup.installer import NAME, Diagnosis, Installer
+from .host import PLUGIN
+
+TUI_PLUGIN = f"./{NAME}-tui.js"
+
+
+class OpencodeInstaller(Installer):
+    name = program = "opencode"
+    loop_command = "/loop 5m check the deploy"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.setup.environ.get("XDG_CONFIG_HOME") or self.setup.user_home / ".config", "opencode")
+
+    def changes(self) -> list[Change]:
+        config, terminal = self._settings("opencode"), self._settings("tui")
+        server = {"type": "local", "command": [self.setup.command, "mcp"]}
+        environment = {"environment": self.setup.variables} if self.setup.variables else {}
+        config.merge(("mcp", NAME), self.wanted(server | environment))
+        terminal.keep_in_list(("plugin",), lambda entry: entry == TUI_PLUGIN, self.wanted(TUI_PLUGIN))
+        source = Path(__file__).with_name("plugin.js").read_text(encoding="utf-8")
+        source += f"\nconst HOOK_FOLDER = {json.dumps(hook_folder(str(self.setup.home)))}\n"
+        front = f"description: {json.dumps(loop_command.DESCRIPTION)}"
+        files = {
+            f"plugins/{NAME}.js": f'{source}export default {{ id: "{NAME}", server }}\n',
+            TUI_PLUGIN: f'{source}export default {{ id: "{NAME}", tui }}\n',
+            "commands/loop.md": f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n",
+        }
+        return [*(own_file(self.folder / name, self.wanted(text)) for name, text in files.items()), config, terminal]
+
+    def _settings(self, stem: str) -> JsonFile:
+        commented = self.folder / f"{stem}.jsonc"
+        return JsonFile(commented if commented.exists() else self.folder / f"{stem}.json")
+
+    def diagnose(self, installed: bool) -> Diagnosis:
+        return Diagnosis(PLUGIN.route if installed else "CronWait", installed, [])

@@ -1,0 +1,152 @@
+// wakeloop's opencode plugin. `wakeloop install opencode` writes it, and sets HOOK_FOLDER and the export.
+// It tells the wakeloop server of this process what each session is doing, and starts the turns that it asks for.
+
+import fs from "node:fs"
+import net from "node:net"
+import path from "node:path"
+
+const ANSWER_MS = 2000
+const SOCKET_PATH_BYTES = 100
+
+// Keep a line open to each wakeloop server that this opencode process has started.
+function link(directory, onMessage, onConnect) {
+  const lines = new Map()
+  fs.mkdirSync(HOOK_FOLDER, { recursive: true, mode: 0o700 })
+  const tooLong = Buffer.byteLength(HOOK_FOLDER) + 45 > SOCKET_PATH_BYTES && process.platform === "linux"
+  const folder = tooLong ? `/proc/self/fd/${fs.openSync(HOOK_FOLDER, "r")}` : HOOK_FOLDER
+  const write = (line, message) => line.write(JSON.stringify(message) + "\n")
+
+  function connect(name) {
+    const line = net.connect(path.join(folder, name))
+    let unfinished = ""
+    lines.set(name, line)
+    line.setEncoding("utf8").unref()
+    line.write("plugin\n")
+    write(line, { directory })
+    line.on("error", () => {})
+    line.on("close", () => lines.delete(name))
+    line.on("data", (chunk) => {
+      const finished = (unfinished + chunk).split("\n")
+      unfinished = finished.pop()
+      for (const text of finished) onMessage(JSON.parse(text), (answer) => write(line, answer))
+    })
+    onConnect((message) => write(line, message))
+  }
+
+  function scan() {
+    try {
+      for (const name of fs.readdirSync(HOOK_FOLDER)) {
+        if (name.startsWith(`opencode-${process.pid}.`) && name.endsWith(".sock") && !lines.has(name)) connect(name)
+      }
+    } catch {} // Whatever happens to wakeloop, opencode goes on.
+  }
+
+  const watcher = fs.watch(HOOK_FOLDER, scan).on("error", () => {})
+  watcher.unref()
+  scan()
+  return {
+    scan,
+    connected: () => lines.size > 0,
+    send: (message) => lines.forEach((line) => write(line, message)),
+    close: () => [watcher.close(), lines.forEach((line) => line.destroy())],
+  }
+}
+
+async function server({ client, directory }) {
+  const busy = new Set()
+  const endings = new Map()
+  const parents = new Map()
+  const readings = new Map()
+
+  // A subagent's jobs belong to the conversation that the user sees.
+  const rootOf = (session) => (parents.has(session) ? rootOf(parents.get(session)) : session)
+
+  async function startTurn({ session, text }) {
+    const path = { id: session }
+    const history = await client.session.messages({ path, query: { limit: 20 }, throwOnError: true })
+    // Without the agent, opencode would move a Plan conversation to Build.
+    const last = history.data.at(-1)?.info
+    if (!last?.agent) throw new Error("the session has no message to take its agent from")
+    const model = last.model ?? { providerID: last.providerID, modelID: last.modelID }
+    const body = { agent: last.agent, model, variant: last.variant ?? model.variant, parts: [{ type: "text", text }] }
+    await client.session.promptAsync({ path, body, throwOnError: true })
+  }
+
+  const wakeloop = link(
+    directory,
+    (message, answer) => {
+      if ("reading" in message) return readings.get(message.session)?.(message.reading)
+      startTurn(message).then(
+        () => answer({ event: "sent", id: message.id }),
+        (error) => answer({ event: "sent", id: message.id, error: error?.message ?? JSON.stringify(error) }),
+      )
+    },
+    (send) => [send({ event: "ready" }), busy.forEach((session) => send({ event: "busy", session }))],
+  )
+
+  function report(session, event, more) {
+    if (!parents.has(session)) wakeloop.send({ event, session, ...more })
+  }
+
+  // One tool can run for longer than wakeloop believes a silent "busy".
+  const reminder = setInterval(() => busy.forEach((session) => report(session, "busy")), 60_000)
+  reminder.unref?.()
+
+  return {
+    dispose: async () => [clearInterval(reminder), wakeloop.close()],
+
+    async event({ event: { type, properties } }) {
+      const session = properties?.sessionID ?? properties?.info?.id
+      if ((type === "session.created" || type === "session.updated") && properties.info.parentID) {
+        parents.set(session, properties.info.parentID)
+      } else if (type === "session.deleted") {
+        report(session, "closed")
+      } else if (type === "session.error" && busy.has(session)) {
+        const { name, data } = properties.error ?? {}
+        endings.set(session, [name === "MessageAbortedError" ? "interrupted" : "failed", { reason: data?.message }])
+      } else if (type === "session.status" && properties.status.type !== "idle") {
+        if (!busy.has(session)) report(session, "busy")
+        busy.add(session)
+      } else if (type === "session.status" && busy.delete(session)) {
+        report(session, ...(endings.get(session) ?? ["done"]))
+        endings.delete(session)
+      }
+    },
+
+    async "chat.message"({ sessionID }, { parts }) {
+      wakeloop.scan() // A file watch can miss an event.
+      busy.add(sessionID)
+      report(sessionID, "busy", { prompt: parts.map((part) => part.text ?? "").join("\n") })
+    },
+
+    async "tool.execute.before"({ tool, sessionID }, { args }) {
+      if (tool.startsWith("wakeloop_") && args) args._session = rootOf(sessionID)
+    },
+
+    async "command.execute.before"({ command, sessionID, arguments: request }, { parts }) {
+      const part = parts.find((each) => each.type === "text")
+      if (command !== "loop" || !part || !wakeloop.connected()) return
+      const reading = await new Promise((resolve) => {
+        readings.set(sessionID, resolve)
+        setTimeout(resolve, ANSWER_MS)
+        report(sessionID, "loop", { request })
+      })
+      readings.delete(sessionID)
+      if (reading) part.text += `\n\n${reading}`
+    },
+  }
+}
+
+// Only the terminal knows that a session was resumed before anything is typed in it.
+async function tui(api) {
+  let shown
+  const wakeloop = link(api.state.path.directory || process.cwd(), () => {}, () => (shown = undefined))
+  const timer = setInterval(() => {
+    const session = api.route.current.name === "session" ? api.route.current.params.sessionID : undefined
+    const info = session && api.state.session.get(session)
+    if (!info || info.parentID || session === shown) return
+    shown = session
+    wakeloop.send({ event: "shown", session })
+  }, 500)
+  api.lifecycle.onDispose(() => [clearInterval(timer), wakeloop.close()])
+}

@@ -1,0 +1,1 @@
+"""Installing into hosts: what every installer shares."""

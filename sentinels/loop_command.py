@@ -1,0 +1,82 @@
+"""`/loop`: the one parser and the one set of instructions behind every host's form of it."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from ..scheduler.core import Scheduler
+from ..scheduler.durations import format_duration, is_duration, parse_duration
+from ..scheduler.errors import Refusal
+from ..scheduler.records import Job
+from .resolve import DYNAMIC, FIXED, built_in
+
+DESCRIPTION = "Repeat a task: [interval] [task], or stop"
+REQUEST_HEADING = "The wakeloop request:"
+_LONGEST_INTERVAL_WORDS = 6
+_TRAILING = re.compile(r"\severy\s+([0-9][\w. ]{0,60}?|[a-z]+)[.!]?$", re.IGNORECASE)
+_ONE_UNIT = ("second", "minute", "hour", "day", "week")
+
+
+@dataclass(frozen=True)
+class LoopRequest:
+    task: str = ""
+    interval: str | None = None
+    stop: bool = False
+
+
+def parse_loop(text: str) -> LoopRequest:
+    text = text.strip()
+    if text.lower().rstrip(".!") == "stop":
+        return LoopRequest(stop=True)
+    words = list(re.finditer(r"\S+", text[:200]))[: _LONGEST_INTERVAL_WORDS + 1]
+    after_every = bool(words) and words[0][0].lower() == "every"
+    for last in reversed(words[after_every:]):
+        leading = text[words[after_every].start() : last.end()].rstrip(",:")
+        if interval := _interval(leading, after_every):
+            return LoopRequest(text[last.end() :].strip(), interval)
+    trailing = _TRAILING.search(text, max(0, len(text) - 200))
+    if trailing and (interval := _interval(trailing[1], after_every=True)):
+        return LoopRequest(text[: trailing.start()].rstrip(" \t\r\n,"), interval)
+    return LoopRequest(text)
+
+
+def _interval(words: str, after_every: bool) -> str | None:
+    if after_every and words.lower() in _ONE_UNIT:
+        return f"1 {words}"
+    return words if is_duration(words) else None
+
+
+def instructions(request: str) -> str:
+    """`request` is the user's words, or a host's placeholder for them."""
+    return f"{built_in('loop_command')}\n\n{REQUEST_HEADING} {request}"
+
+
+def reading(s: Scheduler, conversation: str, project: str, text: str) -> str:
+    """Tell the model exactly what a request means, so that no model has to parse it."""
+    request = parse_loop(text)
+    try:
+        meaning = _stopping(s, conversation) if request.stop else _starting(s, project, request)
+    except Refusal as refusal:
+        meaning = f"a mistake. Schedule nothing, and tell the user: {refusal}"
+    return f"wakeloop read this as {meaning}"
+
+
+def _stopping(s: Scheduler, conversation: str) -> str:
+    loops = s.store.all(Job, "owner = ? AND ending IS NULL AND (recurring OR kind = 'wakeup')", conversation)
+    if not loops:
+        return "stop. This conversation has no loop; tell the user."
+    return f"stop. Call CronDelete for each of: {', '.join(job.id for job in loops)}."
+
+
+def _starting(s: Scheduler, project: str, request: LoopRequest) -> str:
+    task = "" if request.task in (FIXED, DYNAMIC) else request.task
+    prompt = task or (FIXED if request.interval else DYNAMIC)
+    now = "" if task else f"\n\nThe task, to do now:\n{s.resolve(prompt, project)}"
+    if request.interval is None:
+        return (
+            f"a loop with no interval. Give ScheduleWakeup this prompt: {json.dumps(prompt, ensure_ascii=False)}{now}"
+        )
+    asked, floor = parse_duration(request.interval), s.settings.min_interval
+    arguments = json.dumps({"every": format_duration(max(asked, floor)), "prompt": prompt}, ensure_ascii=False)
+    raised = f" Tell the user that {format_duration(asked)} was raised to the minimum, {format_duration(floor)}."
+    return f"a loop with an interval.{raised * (asked < floor)} Give CronCreate these arguments: {arguments}{now}"
