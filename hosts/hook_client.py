@@ -38,6 +38,8 @@ def run_hook(words: list[str]) -> int:
 
 
 def _relay(host: str, kind: str, named_pid: str = "") -> int:
+    if os.environ.get("WAKELOOP_RUN"):
+        return 0  # `wakeloop serve` follows this turn itself.
     if kind == "wake" and host == "claude" and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":
         return 0  # `claude -p` would wait for us for ever.
     host_pid = named_pid or (host == "claude" and os.environ.get("CLAUDE_PID")) or os.getppid()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..scheduler import turns
-from ..scheduler.conversations import Identity
+from ..scheduler.conversations import ANONYMOUS, Identity
 from ..scheduler.engine import Engine
 from ..scheduler.errors import StoreError
 from ..scheduler.outbox import WAIT_ROUTE
@@ -27,6 +27,10 @@ class Surroundings:
     project: str
     environ: Mapping[str, str]
     principal: str = LOCAL_USER
+    local: bool = True
+    """Over stdio, where the client is the user's own host and its answers are theirs."""
+    restricted: bool = False
+    """It may schedule prompts for itself, and nothing else."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,16 @@ class Host:
     offers_loop_prompt: ClassVar[bool] = True
     """False where an MCP prompt would lose the user's words."""
 
+    own_run: str | None = None
+    """The schedule's run that this server belongs to."""
+
     def __init__(self, name: str, engine: Engine, here: Surroundings, mcp_route: Callable[[str], Route]) -> None:
         self.name = name
         self.engine = engine
         self.scheduler = engine.scheduler
         self.here = here
         self._mcp_route = mcp_route
-        self.current = self.scheduler.settings.conversation or f"process-{os.urandom(6).hex()}"
+        self.current = self.scheduler.settings.conversation or ANONYMOUS + os.urandom(6).hex()
         """The conversation of a call that names none."""
 
     def start(self) -> None:

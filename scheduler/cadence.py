@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 from .cron_syntax import Cron, parse_cron
 from .durations import DAY, HOUR, MINUTE
 from .instants import each_showing, find_zone, first_reaching, to_local
-from .records import Job
+from .records import Job, JobKind
+from .weekly import parse_weekly
 
 _ONE_DAY = timedelta(days=1)
 
@@ -73,10 +74,14 @@ class Calendar:
                 instant = fires[-1]
 
 
+def parse_calendar(kind: JobKind, spec: str) -> Cron:
+    return parse_weekly(*spec.split(" ", 1)) if kind == "times" else parse_cron(spec)
+
+
 def cadence_of(job: Job) -> Cadence:
     if job.kind == "every":
         return Every(job.started_at, int(job.spec))
-    return Calendar(parse_cron(job.spec), find_zone(job.timezone), job.jitter_ms)
+    return Calendar(parse_calendar(job.kind, job.spec), find_zone(job.timezone), job.jitter_ms)
 
 
 @lru_cache(maxsize=1024)
@@ -92,7 +97,7 @@ def _next_date(
 @lru_cache(maxsize=64)
 def _fires_on(cron: Cron, zone: ZoneInfo, day: date) -> Sequence[int]:
     midnight = datetime.combine(day, time())
-    offsets = [hour * HOUR + minute * MINUTE for hour in cron.hours for minute in cron.minutes]
+    offsets = [hour * HOUR + minute * MINUTE for hour, minute in cron.times_of_day]
     start = first_reaching(midnight, zone)
     if first_reaching(midnight + _ONE_DAY, zone) - start == DAY:
         return [start + offset for offset in offsets]

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from . import ledger, outbox, slots
 from .core import Scheduler, atomic
 from .durations import format_duration
-from .records import LOCAL_USER, Conversation, Job, Run
+from .records import LOCAL_USER, SCHEDULES, Conversation, Job, Run
 from .store.database import PEERS_CHANGED
 from .store.rows import marks
 
 CLOSED = "its conversation was closed"
+ANONYMOUS = "process-"
+"""Starts the id of a conversation that its host did not name."""
+BACKGROUND_ROUTE = "background"
+IN_A_RUN = "run"
+"""The host of a conversation inside a schedule's run."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ def open_conversation(s: Scheduler, who: Identity, wakes: bool, *, insist: bool,
     elif conversation.node == s.node:
         return True
     elif conversation.node and s.peers.is_alive(conversation.node):
-        if not insist:
+        if not (insist or (resuming and conversation.background and is_server(s, conversation.node))):
             return False
         previous = conversation.node
         s.store.after_commit(lambda: s.peers.ring(previous, PEERS_CHANGED))
@@ -41,6 +46,9 @@ def open_conversation(s: Scheduler, who: Identity, wakes: bool, *, insist: bool,
         close_conversation(s, who.id, conversation.node)
         if resuming:
             _drop_what_passed(s, who.id)
+    if conversation.background and (resuming or insist):
+        s.store.update(conversation, background=False)
+        s.changed(SCHEDULES)
     left = project_scope(conversation)
     s.store.update(conversation, node=s.node, host=who.host, project=who.project, wakes=wakes, active_at=s.clock.now())
     for scope in {left, project_scope(who)}:
@@ -56,11 +64,18 @@ def close_conversation(s: Scheduler, conversation_id: str, node: str | None) -> 
     if conversation is None or node is None or conversation.node != node:
         return
     for run in ledger.runs_in(s, conversation.id, "started"):
+        if run.route == BACKGROUND_ROUTE:
+            continue  # Whoever settles its agent records how it ended.
         if conversation.busy_until > s.clock.now():
             ledger.move(s, run, "cancelled", f"{CLOSED} during the turn")
         else:
             ledger.close(s, run)
+    for monitor in s.store.all(Job, "owner = ? AND ending IS NULL AND kind = 'monitor'", conversation.id):
+        ledger.move(s, ledger.waiting_run(s, monitor) or ledger.record(s, monitor, None), "cancelled", CLOSED)
+        ledger.end_job(s, monitor, "finished")
     s.store.update(conversation, node=None, busy_until=0)
+    if conversation.background:
+        s.changed(SCHEDULES)
     outbox.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], may_have_arrived=True)
     _place_durable_jobs(s, project_scope(conversation))
 
@@ -76,6 +91,10 @@ def close_abandoned(s: Scheduler) -> None:
 def close_all(s: Scheduler, node: str) -> None:
     for (conversation_id,) in s.store.run("SELECT id FROM conversations WHERE node = ?", node):
         close_conversation(s, conversation_id, node)
+
+
+def is_server(s: Scheduler, node: str | None) -> bool:
+    return bool(s.store.run("SELECT 1 FROM servers WHERE id = ?", node))
 
 
 def is_open(s: Scheduler, conversation: Conversation | None) -> bool:
@@ -120,8 +139,8 @@ def _place_durable_jobs(s: Scheduler, scope: str) -> None:
     _, principal, project = scope.split(":", 2)
     candidates = s.store.all(
         Conversation,
-        "node IS NOT NULL AND principal = ? AND project = ? ORDER BY wakes DESC, active_at DESC",
-        *(principal, project),
+        "node IS NOT NULL AND principal = ? AND project = ? AND host <> ? ORDER BY wakes DESC, active_at DESC",
+        *(principal, project, IN_A_RUN),
     )
     open_ids = [each.id for each in candidates if is_open(s, each)]
     rightful, values = "CAST(NULL AS TEXT)", []

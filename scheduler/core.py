@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from .clock import Clock
 from .errors import Refusal
 from .ports import Notifier, PromptResolver
-from .records import Job
+from .records import SCHEDULES, Job
+from .schedules.ports import Agents, Worktrees
 from .settings import Settings
 from .store.database import Peers
+from .store.local_peers import machine_name
 from .store.rows import Store
+from .watches.ports import Checker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,18 +28,32 @@ class Scheduler:
     clock: Clock
     resolve: PromptResolver
     notify: Notifier
+    agents: Agents
+    worktrees: Worktrees
+    checker: Checker
     node: str | None = None
     """This process, once it delivers."""
     look_again: Callable[[str, int], None] = field(default=lambda topic, at: None)
     """Asks this process's engine to look at a topic no later than an instant."""
 
-    def changed(self, conversation: str | None, at: int = 0) -> None:
-        """Have whichever process holds `conversation` look at it by `at`, once the change is committed."""
-        node = self.store.value("SELECT node FROM conversations WHERE id = ?", conversation)
-        if conversation and node == self.node:
-            self.store.after_commit(lambda: self.look_again(conversation, at))
-        elif conversation and node:
-            self.store.after_commit(lambda: self.peers.ring(node, conversation))
+    @cached_property
+    def machine(self) -> str:
+        return machine_name(self.settings.home)
+
+    def changed(self, owner: str | None, at: int = 0, topic: str | None = None) -> None:
+        """Once the change is committed, have the processes that deliver for `owner` look at it by `at`."""
+        if owner == SCHEDULES:
+            nodes = self.store.run("SELECT id FROM servers")
+        else:
+            nodes = self.store.run("SELECT node FROM conversations WHERE id = ? AND node IS NOT NULL", owner)
+        for (node,) in nodes:
+            if node == self.node:
+                self.store.after_commit(partial(self.look_again, topic or owner or "", at))
+            else:
+                self.store.after_commit(partial(self.peers.ring, node, topic or owner or ""))
+
+    def announce(self, about: str, message: str) -> None:
+        self.store.after_commit(lambda: self.notify(f"wakeloop: {about}", message))
 
     def alert(self, job: Job, kind: str, message: str, again_after_ms: int | None = None) -> None:
         """Tell the person once. The same kind stays quiet until the job succeeds, or `again_after_ms` passes."""
@@ -44,7 +61,7 @@ class Scheduler:
         if job.alert == kind and (again_after_ms is None or now - job.alerted_at < again_after_ms):
             return
         self.store.update(job, alert=kind, alerted_at=now)
-        self.store.after_commit(lambda: self.notify(f"wakeloop: job {job.id}", message))
+        self.announce(self.store.value("SELECT name FROM schedules WHERE id = ?", job.id) or f"job {job.id}", message)
 
     def require_enabled(self) -> None:
         if self.settings.disable:

@@ -1,8 +1,10 @@
 """The five-field cron dialect. croniter alone accepts or misreads most of what is refused here."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from .errors import Refusal, shown
@@ -54,6 +56,13 @@ class Cron:
     """Both day fields are restricted, so one match is enough."""
     follows_wall_clock: bool
     """The minute or hour starts with `*`, so clock changes neither add nor remove anything."""
+
+    times: tuple[tuple[int, int], ...] = ()
+    """Hours and minutes given as pairs, where they need not form a grid."""
+
+    @property
+    def times_of_day(self) -> Iterable[tuple[int, int]]:
+        return self.times or product(self.hours, self.minutes)
 
     def __hash__(self) -> int:
         return hash(self.text)

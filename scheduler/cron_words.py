@@ -27,8 +27,8 @@ def describe_cron(cron: Cron) -> str:
 
 
 def _times(cron: Cron) -> str:
-    if len(cron.hours) * len(cron.minutes) <= MOST_TIMES_LISTED:
-        return "at " + ", ".join(f"{hour:02}:{minute:02}" for hour in cron.hours for minute in cron.minutes)
+    if cron.times or len(cron.hours) * len(cron.minutes) <= MOST_TIMES_LISTED:
+        return "at " + ", ".join(f"{hour:02}:{minute:02}" for hour, minute in cron.times_of_day)
     step = 60 // len(cron.minutes)
     if step < 60 and cron.minutes == tuple(range(0, 60, step)) and 60 % step == 0:
         minutes = "every minute" if step == 1 else f"every {step} minutes"

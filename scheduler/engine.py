@@ -1,10 +1,11 @@
 """The running loop: sleep until a conversation needs a look, claim its slots, and send what may go."""
 
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,9 +18,10 @@ from .durations import HOUR, SECOND
 from .errors import StoreError
 from .outbox import NEVER, Batch
 from .ports import Channel, Delivery, DueEvent, Route, SendError
-from .store.database import PEERS_CHANGED
+from .store.database import PEERS_CHANGED, RINGS_LOST
 
 log = logging.getLogger("wakeloop")
+T = TypeVar("T")
 
 TICK = 8 * SECOND
 """Timers stand still while a machine sleeps, so the wall clock is read at least this often."""
@@ -36,12 +38,33 @@ class _Attached:
     """False while another process has the same conversation open and delivers to it."""
     look_at: int = 0
     sending: anyio.Event | None = None
+    held_back: bool = False
+    """A look found a send under way, so another is needed after it."""
+    unsure: bool = False
+    """A take failed, and the database may have committed it all the same."""
     collectors: list[anyio.Event] = field(default_factory=list[anyio.Event])
+
+
+@dataclass
+class _Duty:
+    look: Callable[[], int]
+    """Does what is due, and returns when to look again."""
+    look_at: int = 0
 
 
 async def sleep_until(clock: Clock, instant: int) -> None:
     while clock.now() < instant:
         await clock.wait(instant, anyio.Event())
+
+
+async def until_stored(s: Scheduler, work: Callable[[], T]) -> T:
+    """For what must not be lost to a store that is locked or full for a while."""
+    while True:
+        try:
+            return work()
+        except StoreError as error:
+            log.error("%s", error)
+            await sleep_until(s.clock, s.clock.now() + RETRY_AFTER_ERROR)
 
 
 @asynccontextmanager
@@ -65,19 +88,27 @@ class Engine:
         self.scheduler = scheduler
         self.tasks = tasks
         self._attached: dict[str, _Attached] = {}
+        self._duties: dict[str, _Duty] = {}
         self._interrupt = anyio.Event()
         self._sleeping_until = 0
         self._tick_at = 0
         self._tidy_at = scheduler.clock.now() + TICK
         scheduler.look_again = self.look_again
 
-    def attach(self, who: Identity, channel: Channel, *, insist: bool = False) -> None:
+    def add_duty(self, topic: str, look: Callable[[], int]) -> None:
+        """Have `look` called when `topic` is rung, at the time it returns, and on each tick."""
+        self._duties[topic] = _Duty(look)
+        self.look_again(topic)
+
+    def attach(self, who: Identity, channel: Channel, *, insist: bool = False, resuming: bool = True) -> None:
         """Open a conversation here. To `insist` takes it from another process: a tool call shows which is in use."""
         entry = self._attached.get(who.id)
         if entry and (entry.held or not insist):
             return
         wakes = channel.route(who.id).delivery.wakes
-        held = conversations.open_conversation(self.scheduler, who, wakes, insist=insist, resuming=entry is None)
+        held = conversations.open_conversation(
+            self.scheduler, who, wakes, insist=insist, resuming=resuming and not entry
+        )
         self._attached.setdefault(who.id, _Attached(who, channel, wakes)).held = held
         self.look_again(who.id)
 
@@ -89,16 +120,20 @@ class Engine:
         return conversation in self._attached and self._attached[conversation].held
 
     def look_again(self, topic: str, at: int = 0) -> None:
-        if topic == PEERS_CHANGED:
+        if topic in (PEERS_CHANGED, RINGS_LOST):
             self._tick_at = 0
-        elif entry := self._attached.get(topic):
+            for entry in self._attached.values() if topic == RINGS_LOST else ():
+                entry.look_at = 0
+        elif entry := self._attached.get(topic) or self._duties.get(topic):
             entry.look_at = min(entry.look_at, at)
         if at < self._sleeping_until:
             self._interrupt.set()
 
     async def collect(self, conversation: str, delivery: Delivery, timeout_ms: int) -> list[DueEvent]:
         """Wait for runs on behalf of a caller that fetches them. Nothing is pushed meanwhile."""
-        clock, entry = self.scheduler.clock, self._attached[conversation]
+        clock, entry = self.scheduler.clock, self._attached.get(conversation)
+        if entry is None:
+            return []
         deadline = clock.now() + timeout_ms
         try:
             while not (batch := outbox.take(self.scheduler, conversation, delivery)).events and clock.now() < deadline:
@@ -121,7 +156,9 @@ class Engine:
         while True:
             try:
                 self._step()
-                next_look = min((entry.look_at for entry in self._attached.values()), default=NEVER)
+                next_look = min(
+                    (entry.look_at for entry in (*self._attached.values(), *self._duties.values())), default=NEVER
+                )
                 self._sleeping_until = min(next_look, self._tick_at, clock.now() + TICK)
             except Exception as error:
                 log.error("Nothing can be delivered for now: %s", error, exc_info=not isinstance(error, StoreError))
@@ -133,6 +170,18 @@ class Engine:
         now = self.scheduler.clock.now()
         if not now < self._tick_at <= now + TICK:
             self._tick(now)
+        self._deliver(now)
+        for duty in self._duties.values():
+            if duty.look_at <= now:
+                duty.look_at = NEVER
+                try:
+                    next_look = duty.look()
+                except Exception:
+                    duty.look_at = 0
+                    raise
+                duty.look_at = min(duty.look_at, next_look)
+
+    def _deliver(self, now: int) -> None:
         for entry in [entry for entry in self._attached.values() if entry.look_at <= now]:
             entry.channel.observe()
         due: list[tuple[_Attached, Route]] = []
@@ -148,15 +197,18 @@ class Engine:
             batches = self.scheduler.store.atomically(lambda: [self._take(entry, route) for entry, route in due])
         except Exception:
             for entry, _ in due:
-                entry.look_at = 0
+                entry.look_at, entry.unsure = 0, True
             raise
         for (entry, route), batch in zip(due, batches, strict=True):
             entry.look_at, entry.wakes = min(entry.look_at, batch.look_at), route.delivery.wakes
+            entry.held_back, entry.unsure = entry.sending is not None, entry.unsure and entry.sending is not None
             if batch.events:
                 entry.sending = anyio.Event()
                 self.tasks.start_soon(self._send, entry, route, batch.events)
 
     def _take(self, entry: _Attached, route: Route) -> Batch:
+        if entry.unsure and not entry.sending:
+            outbox.put_back_unsent(self.scheduler, entry.who.id)
         if route.delivery.wakes != entry.wakes:
             conversations.set_wakes(self.scheduler, entry.who.id, route.delivery.wakes)
         return outbox.take(self.scheduler, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
@@ -164,17 +216,17 @@ class Engine:
     def _tick(self, now: int) -> None:
         s = self.scheduler
         conversations.close_abandoned(s)
-        held = {row[0] for row in s.store.run("SELECT id FROM conversations WHERE node = ?", s.node)}
+        holders = dict(s.store.run("SELECT id, node FROM conversations WHERE node IS NOT NULL"))
         for entry in self._attached.values():
-            entry.held = entry.who.id in held
-            if not entry.held and conversations.open_conversation(
-                s, entry.who, entry.wakes, insist=False, resuming=False
-            ):
-                entry.held, entry.look_at = True, 0
+            entry.held = holders.get(entry.who.id) == s.node
+            if entry.who.id not in holders:
+                entry.held = conversations.open_conversation(s, entry.who, entry.wakes, insist=False, resuming=False)
         # In turn, in case a process died between its commit and its ring.
         for conversation in list(islice(self._attached, RECHECKED_PER_TICK)):
             self._attached[conversation] = self._attached.pop(conversation)
             self._attached[conversation].look_at = 0
+        for duty in self._duties.values():
+            duty.look_at = 0
         self._tick_at = now + TICK
         if now >= self._tidy_at:
             self._tidy_at = now + HOUR
@@ -190,14 +242,9 @@ class Engine:
             log.warning(
                 "Sending by %s failed: %s", route.delivery.route, failure, exc_info=not isinstance(error, SendError)
             )
-        finally:
-            if entry.sending:
-                entry.sending.set()
-            entry.sending = None
-        while True:
-            try:
-                outbox.sent(s, runs) if failure is None else outbox.send_failed(s, runs, failure)
-                return self.look_again(entry.who.id)
-            except StoreError as error:
-                log.error("%s", error)
-                await sleep_until(s.clock, s.clock.now() + RETRY_AFTER_ERROR)
+        await until_stored(s, lambda: outbox.sent(s, runs) if failure is None else outbox.send_failed(s, runs, failure))
+        if entry.sending:
+            entry.sending.set()
+        entry.sending = None
+        if entry.held_back:
+            self.look_again(entry.who.id)

@@ -3,7 +3,7 @@
 from . import ledger
 from .core import Scheduler
 from .durations import HOUR
-from .records import Job, Run
+from .records import WATCHES, Job, Run
 
 FAILURES_BEFORE_PAUSE = 5
 LONGEST_REST = HOUR
@@ -33,6 +33,10 @@ def count_success(s: Scheduler, job: Job) -> None:
 
 def pause(s: Scheduler, job: Job, reason: str | None = None) -> None:
     s.store.update(job, paused=True, reason=reason or job.reason)
-    if waiting := ledger.waiting_run(s, job):
-        ledger.move(s, waiting, "skipped", "the job was paused")
-        ledger.end_if_spent(s, job)
+    for run in ledger.open_runs(s, job):
+        if run.state in ("due", "held") and run.sent_at is None:
+            ledger.move(s, run, "skipped", "the job was paused")
+    if job.watched:
+        s.store.run("UPDATE watches SET quiet = quiet + slots, slot = NULL, slots = 0 WHERE id = ?", job.id)
+        s.changed(job.owner, topic=WATCHES)
+    ledger.end_if_spent(s, job)

@@ -1,5 +1,6 @@
 """Create, list, delete, pause and run jobs. Every way in calls these."""
 
+import re
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -9,12 +10,15 @@ from .conversations import Identity, project_scope
 from .core import Scheduler, atomic
 from .durations import format_duration
 from .errors import Missing, Refusal, shown
+from .instants import find_zone
 from .outbox import CONNECTION_ROUTES
-from .records import Conversation, Job, Run
-from .timing import When, plan_timing
+from .prompts import check_prompt
+from .records import SCHEDULES, WATCHES, Conversation, Job, Run
+from .timing import Timing, When, plan_timing
+from .watches.setup import Watching, set_watch
 
-LONGEST_PROMPT_BYTES = 65_536
 PAGE_SIZE = 100
+OVERVIEW_CURSOR = r"^([01])-([0-9]{1,15})-([a-z0-9]{8})$"
 
 
 class Created(NamedTuple):
@@ -28,37 +32,18 @@ class Deleted(NamedTuple):
     """Runs that had already left for the host."""
 
 
-def check_prompt(prompt: str) -> None:
-    size = len(prompt.encode(errors="replace"))
-    if not prompt.strip():
-        raise Refusal("prompt is empty. Give the text that the agent should act on.")
-    if size > LONGEST_PROMPT_BYTES:
+def check_room(s: Scheduler, who: Identity) -> None:
+    count = s.store.value("SELECT job_count FROM conversations WHERE id = ?", who.id)
+    if count >= s.settings.max_jobs:
         raise Refusal(
-            f"prompt is {size} bytes; the limit is {LONGEST_PROMPT_BYTES}. Put the detail in a file and name the file."
-        )
-    if "\0" in prompt:
-        raise Refusal(f"prompt has a NUL character at position {prompt.index(chr(0))}, which no host takes. Remove it.")
-
-
-@atomic
-def create(s: Scheduler, who: Identity, prompt: str, when: When, *, durable: bool = False) -> Created:
-    s.require_enabled()
-    check_prompt(prompt)
-    now, job_id = s.clock.now(), s.store.new_id(Job)
-    timing = plan_timing(when, s.settings, now, job_id)
-    scope = project_scope(who) if durable else who.id
-    arguments = (scope, timing.kind, timing.spec, timing.timezone, timing.recurring, prompt)
-    fingerprint = blake2s(repr(arguments).encode(), digest_size=16).hexdigest()
-    if same := s.store.first(Job, "fingerprint = ? AND ending IS NULL AND next_at IS NOT NULL", fingerprint):
-        paused = " It is paused; the user can run `wakeloop resume`." if same.paused else ""
-        return Created(same, [f"An identical job already exists, so no new one was made.{paused}"])
-    conversation = s.store.get(Conversation, who.id)
-    if conversation.job_count >= s.settings.max_jobs:
-        raise Refusal(
-            f"This conversation has {conversation.job_count} jobs; the limit is {s.settings.max_jobs} (max_jobs). "
+            f"This conversation has {count} jobs; the limit is {s.settings.max_jobs} (max_jobs). "
             "Delete one with CronDelete first."
         )
-    job = Job(
+
+
+def new_job(s: Scheduler, job_id: str, timing: Timing, prompt: str, project: str, scope: str, creator: str) -> Job:
+    now = s.clock.now()
+    return Job(
         id=job_id,
         kind=timing.kind,
         spec=timing.spec,
@@ -66,26 +51,63 @@ def create(s: Scheduler, who: Identity, prompt: str, when: When, *, durable: boo
         human=timing.human,
         prompt=prompt,
         recurring=timing.recurring,
-        durable=durable,
+        durable=False,
         scope=scope,
-        creator=who.id,
-        owner=who.id,
-        project=who.project,
-        fingerprint=fingerprint,
+        creator=creator,
+        owner=creator,
+        project=project,
+        fingerprint="",
         created_at=now,
-        started_at=now,
-        next_at=timing.first,
-        expires_at=now + s.settings.expiry if timing.recurring else None,
+        started_at=timing.first - int(timing.spec) if timing.kind == "every" else now,
+        next_at=None if timing.kind == "monitor" else timing.first,
         jitter_ms=timing.jitter_ms,
     )
+
+
+@atomic
+def create(
+    s: Scheduler,
+    who: Identity,
+    prompt: str,
+    when: When,
+    *,
+    durable: bool = False,
+    watching: Watching = Watching(),  # noqa: B008 (it is frozen)
+    max_runs: int | None = None,
+) -> Created:
+    s.require_enabled()
+    check_prompt(prompt)
+    now, job_id = s.clock.now(), s.store.new_id(Job)
+    if watching.command and not (when.cron or when.every or when.at):
+        if durable or when.recurring is False:
+            raise Refusal(
+                "A watch with no cadence runs until this conversation ends, so it cannot be durable or one-off."
+            )
+        timing = Timing(
+            "monitor", "", find_zone(when.timezone or s.settings.zone_name).key, True, now, "on each new output"
+        )
+    else:
+        timing = plan_timing(when, s.settings, now, job_id)
+    scope = project_scope(who) if durable else who.id
+    arguments = (scope, timing.kind, timing.spec, timing.timezone, timing.recurring, prompt, watching, max_runs)
+    fingerprint = blake2s(repr(arguments).encode(), digest_size=16).hexdigest()
+    same = s.store.first(Job, "fingerprint = ? AND ending IS NULL AND (next_at IS NOT NULL OR watched)", fingerprint)
+    if same:
+        paused = " It is paused; the user can run `wakeloop resume`." if same.paused and not same.needs_approval else ""
+        return Created(same, [f"An identical job already exists, so no new one was made.{paused}"])
+    check_room(s, who)
+    job = new_job(s, job_id, timing, prompt, who.project, scope, who.id)
+    job.durable, job.fingerprint, job.max_runs = durable, fingerprint, max_runs
+    job.expires_at = now + s.settings.expiry if timing.recurring else None
     notes = list(timing.notes)
-    if job.expires_at and cadence_of(job).after(timing.first) > job.expires_at:
+    if job.expires_at and job.next_at and cadence_of(job).after(job.next_at) > job.expires_at:
         notes.append(
             f"Only one run fits before this job expires in {format_duration(s.settings.expiry)}. "
             f"The user can lift the limit with `wakeloop edit {job.id} --no-expiry`."
         )
-    s.store.update(conversation, active_at=now)
-    return Created(ledger.add_job(s, job), notes)
+    ledger.add_job(s, job)
+    set_watch(s, job, watching, by_model=True)
+    return Created(job, notes)
 
 
 def find(s: Scheduler, job_id: str, who: Identity | None = None) -> Job:
@@ -116,9 +138,29 @@ def page(s: Scheduler, who: Identity, cursor: str | None) -> tuple[list[Job], st
     return found[:PAGE_SIZE], last and f"{last.created_at}-{last.id}"
 
 
-def everything(s: Scheduler) -> list[Job]:
-    """Every live job, soonest first and paused last."""
-    return s.store.all(Job, "ending IS NULL ORDER BY paused, COALESCE(next_at, 0), id")
+def overview(
+    s: Scheduler,
+    project: str | None = None,
+    cursor: str | None = None,
+    limit: int = 2**31,
+    *,
+    schedules_only: bool = False,
+) -> tuple[list[Job], str | None]:
+    """Every conversation's live jobs, soonest first and paused last, and the cursor of the next page."""
+    where, values = "ending IS NULL", list[object]()
+    for column, wanted in (("project", project), ("scope", SCHEDULES if schedules_only else None)):
+        if wanted is not None:
+            where, values = f"{where} AND {column} = ?", [*values, wanted]
+    order = "paused, COALESCE(next_at, 0), id"
+    if cursor:
+        if not (place := re.fullmatch(OVERVIEW_CURSOR, cursor)):
+            raise Refusal(
+                f"cursor {shown(cursor)} is not a nextCursor from this list. Leave it out for the first page."
+            )
+        where, values = f"{where} AND ({order}) > (?, ?, ?)", [*values, place[1] == "1", int(place[2]), place[3]]
+    found = s.store.all(Job, f"{where} ORDER BY {order} LIMIT ?", *values, limit + 1)
+    last = found[limit - 1] if len(found) > limit else None
+    return found[:limit], last and f"{last.paused:d}-{last.next_at or 0}-{last.id}"
 
 
 @atomic
@@ -133,7 +175,7 @@ def remove(s: Scheduler, job: Job, reason: str) -> Deleted:
         slots.skip_passed(s, job, reason)
     unreceived: list[Run] = []
     for run in ledger.open_runs(s, job):
-        if run.state == "due":
+        if run.state in ("due", "held"):
             ledger.move(s, run, "cancelled", reason)
         elif run.state == "sent":
             unreceived.append(run)
@@ -161,8 +203,11 @@ def pause(s: Scheduler, job_id: str) -> Job:
 
 @atomic
 def resume(s: Scheduler, job_id: str) -> Job:
-    job = find(s, job_id)
+    job = _approved(find(s, job_id))
+    if job.paused and ledger.is_at_max_runs(job):
+        raise Refusal(f"Job {job.id} has had its {job.max_runs} runs. Raise the limit with `wakeloop edit --max-runs`.")
     if job.paused:
+        s.changed(job.owner, topic=WATCHES)
         s.store.update(job, paused=False, failures=0, resting_until=0, alert=None, reason=None)
         if job.kind != "wakeup":
             slots.skip_passed(s, job, "the job was paused")
@@ -173,10 +218,20 @@ def resume(s: Scheduler, job_id: str) -> Job:
     return job
 
 
+def runnable(s: Scheduler, job_id: str) -> Job:
+    s.require_enabled()
+    return _approved(find(s, job_id))
+
+
+def _approved(job: Job) -> Job:
+    if job.needs_approval:
+        raise Refusal(f"Job {job.id} has not been approved. Run `wakeloop approve {job.id}` first.")
+    return job
+
+
 @atomic
 def run_now(s: Scheduler, job_id: str) -> tuple[Run, list[str]]:
-    s.require_enabled()
-    job = find(s, job_id)
+    job = runnable(s, job_id)
     notes: list[str] = []
     if run := ledger.waiting_run(s, job):
         s.store.update(run, retry_at=0)
@@ -195,7 +250,7 @@ def lift_expiry(s: Scheduler, job_id: str) -> Job:
     s.store.update(job, expires_at=None)
     if (waiting := ledger.waiting_run(s, job)) and waiting.final:
         s.store.update(waiting, final=False)
-        if job.recurring:
+        if job.recurring and job.kind != "monitor" and not ledger.is_at_max_runs(job):
             s.store.update(job, next_at=cadence_of(job).after(waiting.latest_at))
             s.changed(job.owner)
     return job

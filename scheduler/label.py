@@ -4,8 +4,9 @@ import re
 
 from .durations import SECOND, format_duration
 from .instants import iso
+from .ledger import is_at_max_runs
 from .ports import Delivery, DueEvent
-from .records import Job, Run
+from .records import SCHEDULES, Job, Run
 
 LATE_AFTER = SECOND
 _COMMAND = re.compile(r"/([A-Za-z][\w:-]*)(?=\s|$)")
@@ -26,9 +27,13 @@ def is_late(run: Run) -> bool:
     return run.sent_at is not None and (run.missed > 0 or run.sent_at - run.due_at > LATE_AFTER)
 
 
+def is_by_hand(job: Job, run: Run) -> bool:
+    return run.slot is None and job.kind != "monitor"
+
+
 def due_event(job: Job, run: Run, body: str, delivery: Delivery) -> DueEvent:
     due = iso(run.due_at, job.timezone)
-    author = "the user, by hand" if run.slot is None else "the agent"
+    author = "the user, by hand" if is_by_hand(job, run) else "the agent" if job.creator else "the user"
     facts = [f"prompt scheduled by {author}", f"job {job.id}", f"run {run.id}", f"due {due}", *_circumstances(run)]
     command = command_name(body)
     if command and delivery.command_prefix:
@@ -36,7 +41,7 @@ def due_event(job: Job, run: Run, body: str, delivery: Delivery) -> DueEvent:
     else:
         invoke = f" Invoke the {command} skill or command as written below." if command else ""
         text = f"[wakeloop: {', '.join(facts)}. {_next_step(job, run)}{invoke}]\n{body}"
-    return DueEvent(job.id, run.id, due, text, run.position)
+    return DueEvent(job.id, run.id, due, f"{text}\n\n{run.detail}" if run.detail else text, run.position)
 
 
 def _circumstances(run: Run) -> list[str]:
@@ -53,9 +58,12 @@ def _circumstances(run: Run) -> list[str]:
 
 
 def _next_step(job: Job, run: Run) -> str:
+    if job.owner == SCHEDULES:
+        return "Nobody is watching. If there is nothing to do, call schedule_noop. Only the user can cancel it."
     if run.final:
+        why = "has reached maxRuns" if is_at_max_runs(job) else "has ended" if job.kind == "monitor" else "has expired"
         ended = "do not call ScheduleWakeup again" if job.kind == "wakeup" else "it needs no CronDelete"
-        return f"This is the final run: the job has expired, so {ended}."
+        return f"This is the final run: the job {why}, so {ended}."
     if job.kind == "wakeup":
         return "To go on, call ScheduleWakeup again with the same prompt; to end, call it with stop: true."
     if job.recurring or run.slot is None:

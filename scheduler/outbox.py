@@ -7,10 +7,12 @@ from . import failures, ledger, slots
 from .core import Scheduler, atomic
 from .durations import HOUR, MINUTE, SECOND
 from .errors import Refusal
+from .instants import iso
 from .label import due_event
 from .ports import Delivery, DueEvent
 from .records import Conversation, Job, Run
 from .store.rows import marks
+from .watches import changes
 
 LOG_ROUTE = "log"
 WAIT_ROUTE = "CronWait"
@@ -93,9 +95,11 @@ def _begin_sending(
 ) -> DueEvent | None:
     now = run.sent_at = s.clock.now()
     run.position = conversation.last_position + 1 if delivery.replays else None
-    event = _compose(s, job, run, delivery)
-    if event is None:
+    body = _resolve(s, job, run)
+    if body is None:
         return None
+    changes.attach(s, job, run)
+    ledger.count_turn(s, job, run)
     for previous in earlier:
         ledger.close(s, previous)
     ledger.move(
@@ -108,18 +112,20 @@ def _begin_sending(
         position=run.position,
         receipt_due_at=now + RECEIPT_WAIT if delivery.receipts else None,
     )
-    if job.next_at is None:
+    if ledger.is_spent(s, job):
         ledger.end_job(s, job, "fired")
     if delivery.replays:
         s.store.update(conversation, last_position=run.position)
     if delivery.receipts:
         s.store.update(conversation, busy_until=now + TURN_START_WAIT)
-    return event
+    return due_event(job, run, body, delivery)
 
 
-def _compose(s: Scheduler, job: Job, run: Run, delivery: Delivery) -> DueEvent | None:
+def _resolve(s: Scheduler, job: Job, run: Run) -> str | None:
+    """The prompt as it is now. If there is none to send, the run fails."""
     try:
-        return due_event(job, run, s.resolve(job.prompt, job.project), delivery)
+        iso(run.due_at, job.timezone)
+        return s.resolve(job.prompt, job.project)
     except slots.UNREADABLE as error:
         reason = str(error) if isinstance(error, Refusal) else f"its stored job cannot be read ({error})"
     ledger.move(s, run, "failed", reason)
@@ -138,9 +144,9 @@ def _only_logged(s: Scheduler, conversation: Conversation, waiting: list[Run], d
     events: list[DueEvent] = []
     for run in logged:
         job = s.store.get(Job, run.job)
-        if job.id not in newer and job.ending != "deleted" and (event := _compose(s, job, run, delivery)):
+        if job.id not in newer and job.ending != "deleted" and (body := _resolve(s, job, run)):
             ledger.move(s, run, "sent", route=delivery.route, in_flight=True)
-            events.append(event)
+            events.append(due_event(job, run, body, delivery))
     return events
 
 
@@ -183,6 +189,8 @@ def report_unreceived(s: Scheduler, run_id: str, reason: str) -> None:
     run = s.store.get(Run, run_id)
     if run.state == "sent":
         s.store.update(run, reason=reason, receipt_due_at=None)
+        if run.detail:
+            ledger.keep_change_pending(s, run)
         s.alert(s.store.get(Job, run.job), "unreceived", f"Its prompt was sent, but there is {reason}.")
 
 
@@ -239,6 +247,11 @@ def put_back(s: Scheduler, run_ids: Iterable[str], *, may_have_arrived: bool) ->
             _put_back(s, run, None, repeat=run.repeat or may_have_arrived)
 
 
+def put_back_unsent(s: Scheduler, conversation: str) -> None:
+    pushed = [run.id for run in ledger.runs_in(s, conversation, "sent") if run.route != WAIT_ROUTE]
+    put_back(s, pushed, may_have_arrived=True)
+
+
 def _still_in_flight(s: Scheduler, run_ids: Iterable[str]) -> list[Run]:
     return [run for run in s.store.by_id(Run, list(run_ids)).values() if run.in_flight]
 
@@ -249,6 +262,7 @@ def _put_back(s: Scheduler, run: Run, reason: str | None, **changes: object) -> 
         ledger.move(s, run, "cancelled", "the job ended")
         return
     ledger.revive_job(s, job)
+    s.store.update(job, turn_count=job.turn_count - 1)
     if newer := ledger.waiting_run(s, job):
         # A job keeps one waiting run.
         s.store.run("DELETE FROM runs WHERE id = ?", newer.id)

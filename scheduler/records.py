@@ -1,13 +1,22 @@
 """What the store holds, one class per table. Names ending in `_at` or `_until` are instants."""
 
+import json
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-JobKind = Literal["cron", "every", "at", "wakeup"]
+JobKind = Literal["cron", "times", "every", "at", "wakeup", "monitor"]
 Ending = Literal["fired", "finished", "deleted"]
 """`fired` is provisional: the job comes back if its last run is put back, or its loop goes on."""
-RunState = Literal["due", "sent", "started", "done", "noop", "failed", "skipped", "cancelled"]
+RunState = Literal["due", "held", "sent", "started", "waiting", "done", "noop", "failed", "skipped", "cancelled"]
 
+Asking = Literal["permission", "question", "plan"]
+
+SCHEDULES = "wakeloop:schedules"
+"""Stands where a conversation's id would, as the owner of every schedule."""
+WATCHES = "wakeloop:watches"
+"""The topic that is rung when a watch needs starting or stopping."""
+ACCESS = "wakeloop:access"
+"""The topic that is rung when a token is revoked."""
 LOCAL_USER = ""
 """The principal of everything that arrives over stdio or the command line."""
 
@@ -37,6 +46,8 @@ class Conversation(Record):
     job_count: int = 0
     """Kept beside the jobs so that checking the limit costs the same at any size."""
     last_position: int = 0
+    background: bool = False
+    """`wakeloop serve` continues it while no host has it open."""
 
 
 @dataclass(slots=True)
@@ -45,7 +56,7 @@ class Job(Record):
 
     kind: JobKind
     spec: str
-    """The cron expression, the period or delay in milliseconds, or the instant."""
+    """The cron expression, the weekdays and times, the period or delay in milliseconds, or the instant."""
     timezone: str
     human: str
     prompt: str
@@ -76,6 +87,12 @@ class Job(Record):
     alerted_at: int = 0
     last_run: str | None = None
     run_count: int = 0
+    turn_count: int = 0
+    """The runs that went to a model."""
+    max_runs: int | None = None
+    watched: bool = False
+    needs_approval: bool = False
+    """Always with `paused`."""
 
     def mark_damaged(self, what: str) -> None:
         self.paused, self.reason = True, f"{what}; delete it and create it again"
@@ -112,4 +129,122 @@ class Run(Record):
     position: int | None = None
     """Its place in the conversation's replayable event stream."""
     closed_at: int | None = None
-    """None while anything more may happen to it."""
+    """None while anything more may happen to it. For a schedule's run, when it was archived."""
+    detail: str | None = None
+    """What its watch saw."""
+
+
+@dataclass(slots=True)
+class Schedule(Record):
+    """What a job has in addition if it is a schedule. None means the default at run time."""
+
+    table: ClassVar[str] = "schedules"
+
+    name: str
+    agent: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    base: str | None = None
+    autopilot: bool = False
+    plan_first: bool = False
+    proposed: bool = False
+    """A model asked for it, so its agent must be one that asks first."""
+    daily_tokens: int | None = None
+    daily_microusd: int | None = None
+    capped_at: int = 0
+    skipped: int = 0
+    """Slots skipped since its last run began."""
+    reminded_at: int = 0
+
+
+@dataclass(slots=True)
+class AgentRun(Record):
+    """What a run has in addition if `wakeloop serve` starts an agent for it."""
+
+    table: ClassVar[str] = "agent_runs"
+
+    machine: str
+    repo: str
+    key: str
+    agent: str | None = None
+    node: str | None = None
+    """The process that its agent is running under."""
+    server: str | None = None
+    """The `wakeloop mcp` that belongs to it."""
+    session: str | None = None
+    folder: str | None = None
+    """None once the worktree is removed."""
+    git_folder: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    base_commit: str | None = None
+    planning: bool = False
+    asking: Asking | None = None
+    asked: int = 0
+    question: str | None = None
+    answer: str | None = None
+    reply: str | None = None
+    tokens: int = 0
+    microusd: int = 0
+
+
+@dataclass(slots=True)
+class Watch(Record):
+    """What a job has in addition if it watches a command or files."""
+
+    table: ClassVar[str] = "watches"
+
+    command: str | None = None
+    """A JSON list."""
+    program: str | None = None
+    files: str | None = None
+    needs_pin: bool = False
+    node: str | None = None
+    """The process that is checking."""
+    slot: int | None = None
+    """The latest of the `slots` that wait for a check."""
+    slots: int = 0
+    final: bool = False
+    latest: str | None = None
+    """The last result; for a monitor, the output not yet sent."""
+    baseline: str | None = None
+    """The result that the model last received."""
+    sent_run: str | None = None
+    previous: str | None = None
+    """What to go back to if `sent_run` does not arrive."""
+    checks: int = 0
+    quiet: int = 0
+    """Slots that needed no run."""
+    failures: int = 0
+    failure: str | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return json.loads(self.command or "[]")
+
+
+@dataclass(slots=True)
+class Server(Record):
+    """A running `wakeloop serve`; its id is its node."""
+
+    table: ClassVar[str] = "servers"
+
+    machine: str
+    url: str
+    agent_checks: str | None = None
+    """JSON: for each agent, why it did not start, or null."""
+
+
+@dataclass(slots=True)
+class Token(Record):
+    """A way into `wakeloop serve`. Its id is the principal of its conversations."""
+
+    table: ClassVar[str] = "tokens"
+
+    kind: Literal["token", "link", "session"]
+    """A link is spent on a browser's session."""
+    digest: str
+    created_at: int
+    name: str | None = None
+    repo: str | None = None
+    expires_at: int | None = None

@@ -1,17 +1,27 @@
 """`config.toml` in the home folder, overridden by `WAKELOOP_<KEY>` variables."""
 
+import shlex
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from .durations import DAY, HOUR, MINUTE, parse_duration
+from .durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 from .errors import Refusal, shown
 from .instants import find_zone
 
 PREFIX = "WAKELOOP_"
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    command: tuple[str, ...]
+    protocol: str | None = None
+    attended_mode: str | None = None
+    autopilot_mode: str | None = None
+    plan_mode: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,21 @@ class Settings:
     jitter: bool = False
     max_runs_per_hour: int = 120
     conversation: str | None = None
+    run: str | None = None
+    """Set inside a run that `wakeloop serve` started."""
+    run_key: str | None = field(default=None, repr=False)
     disable: bool = False
+    agent: str | None = None
+    agents: Mapping[str, AgentSettings] = field(default_factory=dict[str, AgentSettings])
+    max_working: int = 3
+    run_timeout: int = HOUR
+    hold_command: tuple[str, ...] = ()
+    model_schedules: str = "ask"
+    notify: tuple[str, ...] = field(default=(), repr=False)
+    watch_timeout: int = 30 * SECOND
+    watch_env: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    database_url: str | None = field(default=None, repr=False)
 
     @cached_property
     def zone_name(self) -> str:
@@ -71,6 +95,45 @@ def _switch(value: object) -> bool:
     return text in ("true", "1", "yes", "on")
 
 
+def _words(value: object) -> tuple[str, ...]:
+    """A list, or text that is split as a shell would, which is all that a variable can hold."""
+    if isinstance(value, list):
+        return tuple(map(_text, cast(list[object], value)))
+    try:
+        return tuple(shlex.split(_text(value)))
+    except ValueError as error:
+        raise Refusal(f"it cannot be split into words: {error}.") from None
+
+
+def _one_of(value: object, *choices: str) -> str:
+    if str(value).lower() not in choices:
+        raise Refusal(f"{shown(value)} is not one of {', '.join(choices)}.")
+    return str(value).lower()
+
+
+def _database_url(value: object) -> str:
+    if not _text(value).startswith(("postgresql://", "postgres://")):
+        raise Refusal("it must start with postgresql://. Leave it out to use SQLite.")  # The value may hold a password.
+    return _text(value)
+
+
+def _agents(value: object) -> dict[str, AgentSettings]:
+    example = 'Write [agents.NAME], then command = ["my-agent"] and protocol = "plain" or "acp".'
+    keys = [each.name for each in fields(AgentSettings)]
+    agents: dict[str, AgentSettings] = {}
+    for name, table in (cast(dict[str, object], value) if isinstance(value, dict) else {"": value}).items():
+        if not isinstance(table, dict):
+            raise Refusal(f"{shown(table)} is not a table. {example}")
+        given = {key.lower(): each for key, each in cast(dict[str, object], table).items()}
+        if unknown := [key for key in given if key not in keys]:
+            raise Refusal(f"{shown(unknown[0])} is not a key of agent {name}. Use {', '.join(keys)}.")
+        if not (command := _words(given.pop("command", []))):
+            raise Refusal(f"agent {name} has no command. {example}")
+        protocol = _one_of(given.pop("protocol"), "plain", "acp") if "protocol" in given else None
+        agents[name.lower()] = AgentSettings(command, protocol, **{key: _text(mode) for key, mode in given.items()})
+    return agents
+
+
 _READERS: dict[str, Callable[[Any], object]] = {
     "timezone": lambda value: find_zone(_text(value)).key,
     "min_interval": _duration,
@@ -80,8 +143,19 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "jitter": _switch,
     "max_runs_per_hour": _count,
     "disable": _switch,
+    "agent": _text,
+    "agents": _agents,
+    "max_working": _count,
+    "run_timeout": _duration,
+    "hold_command": _words,
+    "model_schedules": lambda value: _one_of(value, "ask", "allow", "deny"),
+    "notify": _words,
+    "watch_timeout": _duration,
+    "watch_env": _words,
+    "allowed_hosts": _words,
+    "database_url": _database_url,
 }
-_VARIABLE_ONLY = ("home", "conversation")
+_VARIABLE_ONLY = ("home", "conversation", "run", "run_key")
 VARIABLES = [f"{PREFIX}{key.upper()}" for key in (*_VARIABLE_ONLY, *_READERS)]
 
 
@@ -112,7 +186,8 @@ def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
             values[key] = _READERS[key](value)
         except Refusal as refusal:
             raise Refusal(f"{source}: {refusal}") from None
-    return Settings(home, conversation=environ.get(f"{PREFIX}CONVERSATION") or None, **values)
+    values |= {key: environ.get(PREFIX + key.upper()) or None for key in _VARIABLE_ONLY if key != "home"}
+    return Settings(home, **values)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

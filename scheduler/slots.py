@@ -9,6 +9,7 @@ from .durations import format_duration
 from .errors import Refusal
 from .instants import find_zone
 from .records import Job
+from .watches import changes
 
 ACTIVE = "ending IS NULL AND NOT paused"
 """Spelled as in the index, which is otherwise not used."""
@@ -39,10 +40,10 @@ def claim_due(s: Scheduler, owner: str) -> None:
             _claim(s, job, passed, now)
 
 
-def skip_passed(s: Scheduler, job: Job, reason: str) -> None:
+def skip_passed(s: Scheduler, job: Job, reason: str, *, ends: bool = True) -> None:
     """Record the slots up to now as one skipped run."""
     if passed := _pass_slots(s, job, s.clock.now()):
-        _skip(s, job, passed, reason)
+        _skip(s, job, passed, reason, ends)
 
 
 def is_last_wakeup(s: Scheduler, job: Job, slot: int) -> bool:
@@ -52,15 +53,18 @@ def is_last_wakeup(s: Scheduler, job: Job, slot: int) -> bool:
 def _claim(s: Scheduler, job: Job, passed: Passed, now: int) -> None:
     if now - passed.latest > s.settings.catch_up:
         _skip(s, job, passed, f"missed by more than catch_up ({format_duration(s.settings.catch_up)})")
-    elif waiting := ledger.waiting_run(s, job):
-        s.store.update(waiting, merged=waiting.merged + 1 + passed.missed, latest_at=passed.latest, final=passed.final)
+    elif job.watched:
+        changes.request_check(s, job, passed.latest, 1 + passed.missed, passed.final)
     else:
-        ledger.record(s, job, passed.latest, passed.missed, passed.final)
+        ledger.record_or_merge(s, job, passed.latest, passed.missed, passed.final)
 
 
-def _skip(s: Scheduler, job: Job, passed: Passed, reason: str) -> None:
+def _skip(s: Scheduler, job: Job, passed: Passed, reason: str, ends: bool = True) -> None:
     ledger.move(s, ledger.record(s, job, passed.latest, passed.missed, passed.final), "skipped", reason)
-    ledger.end_if_spent(s, job)
+    if job.watched and passed.final:
+        s.store.run("UPDATE watches SET final = TRUE WHERE id = ?", job.id)
+    if ends:
+        ledger.end_if_spent(s, job)
 
 
 def _pass_slots(s: Scheduler, job: Job, now: int) -> Passed | None:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from .cadence import Calendar
+from .cadence import Calendar, parse_calendar
 from .cron_syntax import parse_cron
 from .cron_words import describe_cron
 from .durations import DAY, MINUTE, SECOND, format_duration, parse_duration
 from .errors import Refusal, shown
 from .instants import find_zone, iso, parse_moment, to_local
-from .records import JobKind
+from .records import Job, JobKind
 from .settings import Settings
+from .weekly import parse_clock_time, parse_weekly
 
 MOST_JITTER_LATE = 30 * MINUTE
 MOST_JITTER_EARLY = 90 * SECOND
-_CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,20 @@ class When:
     at: str | None = None
     recurring: bool | None = None
     timezone: str | None = None
+    days: str | None = None
+    times: str | None = None
+
+    @classmethod
+    def of(cls, job: Job) -> "When":
+        """What would make this job's cadence again."""
+        if job.kind == "times":
+            days, _, times = job.spec.partition(" ")
+            return cls(days=days, times=times)
+        if job.kind == "every":
+            return cls(every=format_duration(int(job.spec)), recurring=job.recurring)
+        if job.kind == "at":
+            return cls(at=iso(int(job.spec), job.timezone))
+        return cls(cron=job.spec, recurring=job.recurring) if job.kind == "cron" else cls()
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,9 @@ class Timing:
 
 
 def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing:
-    given = [name for name in ("cron", "every", "at") if getattr(when, name)]
+    given = [name for name in ("cron", "every", "at", "times") if getattr(when, name)]
+    if when.days and not when.times:
+        raise Refusal(f"days {shown(when.days)} needs times to go with it, such as 09:00,18:00.")
     if len(given) != 1:
         raise Refusal(
             f"Give exactly one of cron, every and at; got {' and '.join(given) or 'none'}. "
@@ -54,6 +70,10 @@ def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing
     recurring = not when.at if when.recurring is None else when.recurring
     if when.cron:
         timing = _from_cron(when.cron, recurring, zone, now)
+    elif when.times:
+        weekly = parse_weekly(when.days or "daily", when.times)
+        first = Calendar(weekly, zone).after(now)
+        timing = Timing("times", weekly.text, zone.key, recurring, first, f"{describe_cron(weekly)} ({zone.key})")
     elif when.every:
         timing = _from_every(when.every, recurring, zone, now, settings.min_interval)
     elif recurring:
@@ -64,13 +84,6 @@ def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing
     if settings.jitter and timing.kind != "every":
         timing = _jittered(timing, zone, now, zlib.crc32(job_id.encode()) / 2**32)
     return timing if recurring else replace(timing, human=f"once at {iso(timing.first, zone.key)}")
-
-
-def parse_clock_time(text: str) -> tuple[int, int]:
-    found = _CLOCK_TIME.fullmatch(text.strip())
-    if not found:
-        raise Refusal(f"{shown(text)} is not a time of day from 00:00 to 23:59. Write it as HH:MM, such as 09:30.")
-    return int(found[1]), int(found[2])
 
 
 def _from_cron(expression: str, recurring: bool, zone: ZoneInfo, now: int) -> Timing:
@@ -113,7 +126,7 @@ def _parse_at(text: str, zone: ZoneInfo, now: int) -> int:
 
 def _jittered(timing: Timing, zone: ZoneInfo, now: int, fraction: float) -> Timing:
     if timing.recurring:
-        calendar = Calendar(parse_cron(timing.spec), zone)
+        calendar = Calendar(parse_calendar(timing.kind, timing.spec), zone)
         slots = [timing.first]
         # Sixty slots cover a whole hour's pattern, which holds the shortest gap that matters.
         for _ in range(60):

@@ -56,21 +56,30 @@ def _finish(s: Scheduler, run: Run, state: TurnState, reason: str | None) -> Non
             s.store.update(run, reason="the loop ended: its turn set no new wakeup")
 
 
-@atomic
-def acknowledge_wait(s: Scheduler, conversation_id: str, runs: Collection[str]) -> None:
+def acknowledge_wait(s: Scheduler, conversation_id: str) -> None:
     """A call that follows `CronWait` proves that its result arrived."""
-    for run in ledger.runs_in(s, conversation_id, "sent"):
-        if run.id in runs:
+    handed = "conversation = ? AND in_flight AND route = ?"
+
+    def receive() -> None:
+        for run in s.store.all(Run, handed, conversation_id, WAIT_ROUTE):
             ledger.move(s, run, "started")
 
+    if s.store.run(f"SELECT 1 FROM runs WHERE {handed} LIMIT 1", conversation_id, WAIT_ROUTE):
+        s.store.atomically(receive)
 
-@atomic
-def record_noop(s: Scheduler, conversation_id: str, summary: str, run_id: str | None) -> Run:
+
+def checked_summary(summary: str) -> str:
     summary = summary.strip()
     if len(summary.splitlines()) != 1 or len(summary) > LONGEST_SUMMARY or "\0" in summary:
         raise Refusal(
             f"summary {shown(summary)} must be one line of 1 to {LONGEST_SUMMARY} characters. Say what you checked."
         )
+    return summary
+
+
+@atomic
+def record_noop(s: Scheduler, conversation_id: str, summary: str, run_id: str | None) -> Run:
+    summary = checked_summary(summary)
     candidates = ledger.runs_in(s, conversation_id, "sent") + ledger.runs_in(s, conversation_id, "started")
     if not candidates:
         raise Refusal("There is no open run in this conversation. Call schedule_noop only for a scheduled prompt.")

@@ -8,7 +8,9 @@ from .core import Scheduler, atomic
 from .durations import HOUR, SECOND, format_duration
 from .errors import Refusal, shown
 from .instants import iso
+from .prompts import check_prompt
 from .records import Conversation, Job, Run
+from .timing import Timing
 
 LONGEST_DELAY = HOUR
 LONGEST_REASON = 500
@@ -26,7 +28,7 @@ class Armed(NamedTuple):
 @atomic
 def arm(s: Scheduler, who: Identity, delay_seconds: float, prompt: str, reason: str) -> Armed:
     s.require_enabled()
-    jobs.check_prompt(prompt)
+    check_prompt(prompt, self_paced=True)
     if len(reason) > LONGEST_REASON or "\0" in reason:
         raise Refusal(f"reason {shown(reason)} must be at most {LONGEST_REASON} characters, with no NUL. Shorten it.")
     now, floor = s.clock.now(), s.settings.min_interval
@@ -65,26 +67,9 @@ def arm(s: Scheduler, who: Identity, delay_seconds: float, prompt: str, reason: 
         if job.paused:
             notes.append(f"The loop is paused, and waits until the user runs `wakeloop resume {job.id}`.")
     else:
-        job = Job(
-            id=s.store.new_id(Job),
-            kind="wakeup",
-            spec=str(delay),
-            timezone=s.settings.zone_name,
-            human=human,
-            prompt=prompt,
-            recurring=False,
-            durable=False,
-            scope=who.id,
-            creator=who.id,
-            owner=who.id,
-            project=who.project,
-            fingerprint="",
-            created_at=now,
-            started_at=now,
-            next_at=now + delay,
-            expires_at=expires_at,
-            reason=reason,
-        )
+        timing = Timing("wakeup", str(delay), s.settings.zone_name, False, now + delay, human)
+        job = jobs.new_job(s, s.store.new_id(Job), timing, prompt, who.project, who.id, who.id)
+        job.expires_at, job.reason = expires_at, reason
         ledger.add_job(s, job)
     s.store.update(s.store.get(Conversation, who.id), active_at=now)
     return Armed(job, delay, abs(delay - asked) >= 1, notes)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from ..scheduler.core import Scheduler
 from ..scheduler.durations import format_duration, is_duration, parse_duration
 from ..scheduler.errors import Refusal
+from ..scheduler.prompts import DYNAMIC, FIXED
 from ..scheduler.records import Job
-from .resolve import DYNAMIC, FIXED, built_in
+from .resolve import built_in
 
 DESCRIPTION = "Repeat a task: [interval] [task], or stop"
 REQUEST_HEADING = "The wakeloop request:"

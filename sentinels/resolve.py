@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from ..scheduler.errors import Refusal
+from ..scheduler.prompts import DYNAMIC, FIXED
 from .loop_file import find_loop_text
-
-FIXED = "<<autonomous-loop>>"
-DYNAMIC = "<<autonomous-loop-dynamic>>"
 
 
 def built_in(name: str) -> str:
@@ -19,13 +16,3 @@ def resolve_prompt(prompt: str, project: str, user_home: Path) -> str:
         return prompt
     text = find_loop_text(Path(project), user_home) or built_in("maintenance")
     return text if sentinel == FIXED else f"{text}\n\n{built_in('pacing')}"
-
-
-def refuse_dynamic(prompt: str) -> None:
-    if prompt.strip() == DYNAMIC:
-        raise Refusal(f"{DYNAMIC} belongs to ScheduleWakeup. For a fixed cadence, send {FIXED}.")
-
-
-def refuse_fixed(prompt: str) -> None:
-    if prompt.strip() == FIXED:
-        raise Refusal(f"{FIXED} belongs to CronCreate. For a self-paced loop, send {DYNAMIC}.")

@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 
 from ..scheduler import jobs
 from ..scheduler.instants import iso
-from ..scheduler.records import Job, Run
-from ..scheduler.views import View, delivery_view, job_view, run_view
-from .results import DeliveryResult, JobResult, RunResult
+from ..scheduler.records import Job, Run, Watch
+from ..scheduler.views import View, delivery_view, job_view, run_view, watch_view
+from .results import DeliveryResult, JobResult, RunResult, WatchResult
 from .tool import Arguments, Call, Tool
 
 PROMPT_SHOWN = 120
@@ -22,6 +22,7 @@ class CronList(Arguments):
 class ListedJob(JobResult):
     prompt: str
     lastRun: RunResult | None
+    watch: NotRequired[WatchResult]
 
 
 class Listing(TypedDict):
@@ -35,6 +36,7 @@ async def list_jobs(call: Call, arguments: CronList) -> View:
     s = call.scheduler
     page, cursor = jobs.page(s, call.who, arguments.cursor)
     last_runs = s.store.by_id(Run, [job.last_run for job in page])
+    watches = s.store.by_id(Watch, [job.id for job in page if job.watched])
     now, delivery = iso(s.clock.now(), s.settings.zone_name), call.delivery
     brief_delivery = {"route": delivery.route, "wakesWhenIdle": delivery.wakes}
     listed = [
@@ -46,6 +48,7 @@ async def list_jobs(call: Call, arguments: CronList) -> View:
             "prompt": job.prompt if len(job.prompt) <= PROMPT_SHOWN else job.prompt[: PROMPT_SHOWN - 1] + "…",
             "lastRun": run_view(last, job.timezone) if (last := last_runs.get(job.last_run)) else None,
         }
+        | ({"watch": watch_view(job, watches[job.id])} if job.id in watches else {})
         for job in page
     ]
     return {"jobs": listed, "now": now, "delivery": delivery_view(delivery)} | (
@@ -55,7 +58,9 @@ async def list_jobs(call: Call, arguments: CronList) -> View:
 
 def _notes(call: Call, job: Job) -> list[str]:
     notes = [job.reason] if job.reason else []
-    if job.paused:
+    if job.needs_approval:
+        notes.append(f"It waits until the user runs `wakeloop approve {job.id}`.")
+    elif job.paused:
         notes.append(f"Paused; the user can run `wakeloop resume {job.id}`.")
     if job.owner != call.who.id:
         notes.append("Its prompts go to another open conversation in this project.")

@@ -12,6 +12,15 @@ class DeliveryResult(TypedDict):
     note: NotRequired[str]
 
 
+class WatchResult(TypedDict):
+    command: list[str] | None
+    files: str | None
+    checks: int
+    turnsSpent: int
+    turnsSaved: int
+    failure: str | None
+
+
 class JobResult(TypedDict):
     id: str
     humanSchedule: str

@@ -1,8 +1,11 @@
 """schedule_noop: record that a run had nothing to do."""
 
+import anyio.to_thread
 from pydantic import Field
 
 from ..scheduler import turns
+from ..scheduler.records import AgentRun
+from ..scheduler.schedules import archiving
 from ..scheduler.views import View, run_details
 from .results import RunResult
 from .tool import Arguments, Call, Tool
@@ -14,7 +17,12 @@ class ScheduleNoop(Arguments):
 
 
 async def record(call: Call, arguments: ScheduleNoop) -> View:
-    run = turns.record_noop(call.scheduler, call.who.id, arguments.summary, arguments.run or None)
+    s, own_run = call.scheduler, call.host.own_run
+    if own_run and arguments.run in (None, "", own_run):
+        work = await anyio.to_thread.run_sync(s.worktrees.work_in, s.store.get(AgentRun, own_run))
+        run = archiving.record_noop(s, own_run, arguments.summary, work)
+    else:
+        run = turns.record_noop(s, call.who.id, arguments.summary, arguments.run or None)
     return run_details(call.scheduler, [run])[0]
 
 

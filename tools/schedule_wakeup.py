@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 from ..scheduler import wakeups
 from ..scheduler.durations import SECOND
 from ..scheduler.errors import Refusal
+from ..scheduler.prompts import DYNAMIC
 from ..scheduler.views import View, delivery_view, shown_time
-from ..sentinels.resolve import DYNAMIC, refuse_fixed
 from .cron_create import command_notes
 from .results import DeliveryResult
 from .tool import Arguments, Call, Number, Tool
@@ -41,7 +41,6 @@ async def schedule(call: Call, arguments: ScheduleWakeup) -> View:
         given = {"delaySeconds": delay, "prompt": prompt, "reason": reason}
         missing = " and ".join(name for name, value in given.items() if value is None)
         raise Refusal(f"Missing {missing}. Send delaySeconds, prompt and reason; or stop: true to end the loop.")
-    refuse_fixed(prompt)
     job, delay_ms, clamped, notes = wakeups.arm(call.scheduler, call.who, delay, prompt, reason)
     return {
         "id": job.id,

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 import mcp_types
-from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import ErrorDetails, core_schema
+from pydantic_core import ErrorDetails, core_schema, to_json
 
 from ..hosts.host import Host
 from ..scheduler.conversations import Identity
@@ -28,6 +28,7 @@ def _not_a_switch(value: object) -> object:
 
 
 Number = Annotated[FiniteFloat, BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_not_a_switch)]
 
 
 class Arguments(BaseModel):
@@ -37,12 +38,26 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
+class Person(Protocol):
+    """The user, reached through their host in the middle of a call."""
+
+    @property
+    def earlier_subject(self) -> str | None:
+        """What we asked about, if this call is the client coming back with the answer."""
+        ...
+
+    async def approves(self, question: str, subject: str) -> bool | None:
+        """None if they cannot be asked, or did not answer."""
+        ...
+
+
 @dataclass(frozen=True)
 class Call:
     """Who is calling."""
 
     host: Host
     who: Identity
+    person: Person
 
     @property
     def scheduler(self) -> Scheduler:
@@ -51,6 +66,12 @@ class Call:
     @property
     def delivery(self) -> Delivery:
         return self.host.route(self.who.id).delivery
+
+
+def tool_result(result: View) -> mcp_types.CallToolResult:
+    """With the same data as text, for hosts that show a model nothing else."""
+    text = mcp_types.TextContent(text=to_json(result).decode())
+    return mcp_types.CallToolResult(content=[text], structured_content=result)
 
 
 class _LeanSchema(GenerateJsonSchema):
@@ -102,13 +123,15 @@ class Tool(Generic[A]):
         )
 
     async def call(self, call: Call, given: Mapping[str, object]) -> View:
+        return self._result.validate_python(await self.handler(call, self.read(given)))
+
+    def read(self, given: Mapping[str, object]) -> A:
         try:
             # Models that must fill in every field send null for the ones that they mean to leave out.
             present = {name: value for name, value in given.items() if value is not None or name not in self._names}
-            arguments = self.arguments.model_validate(present)
+            return self.arguments.model_validate(present)
         except ValidationError as error:
             raise Refusal(" ".join(map(self._problem, error.errors()[:MOST_PROBLEMS_LISTED]))) from None
-        return self._result.validate_python(await self.handler(call, arguments))
 
     @cached_property
     def _names(self) -> list[str]:

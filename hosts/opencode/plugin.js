@@ -140,7 +140,11 @@ async function server({ client, directory }) {
 // Only the terminal knows that a session was resumed before anything is typed in it.
 async function tui(api) {
   let shown
-  const wakeloop = link(api.state.path.directory || process.cwd(), () => {}, () => (shown = undefined))
+  const wakeloop = link(
+    api.state.path.directory || process.cwd(),
+    () => {},
+    () => (shown = undefined),
+  )
   const timer = setInterval(() => {
     const session = api.route.current.name === "session" ? api.route.current.params.sessionID : undefined
     const info = session && api.state.session.get(session)

@@ -154,8 +154,8 @@ def _dotted(path: Sequence[jsonc.Key]) -> str:
 class HostCommand:
     """A step that the host's own installer takes."""
 
-    def __init__(self, *words: str) -> None:
-        self._words = words
+    def __init__(self, *words: str, may_fail: bool = False) -> None:
+        self._words, self._may_fail = words, may_fail
 
     def describe(self) -> list[str]:
         return [f"run {shlex.join(self._words)}"]
@@ -167,5 +167,5 @@ class HostCommand:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Refusal(f"`{shlex.join(self._words)}` could not run: {error}") from None
-        if done.returncode:
+        if done.returncode and not self._may_fail:
             raise Refusal(f"`{shlex.join(self._words)}` failed: {(done.stderr + done.stdout).strip()[-500:]}")

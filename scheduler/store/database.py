@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from ..errors import StoreError
+from ..errors import Refusal, StoreError
 
 FORMAT = 1
 T = TypeVar("T")
@@ -44,6 +44,13 @@ class Peers(Protocol):
 
 
 PEERS_CHANGED = ""
+RINGS_LOST = "*"
+TABLES = ("conversations", "jobs", "runs", "schedules", "agent_runs", "transcripts", "watches", "approvals", "tokens")
+"""Everything worth keeping, each after the tables that it refers to."""
+
+
+def not_text() -> Refusal:
+    return Refusal("The text has bytes that are not UTF-8, so it cannot be stored. Send it as UTF-8.")
 
 
 def migrations(found: int, name: str) -> list[str]:

@@ -11,6 +11,20 @@ from ..errors import StoreError
 from .database import PEERS_CHANGED
 
 
+def machine_name(home: Path) -> str:
+    """Who can reach the same pipes and worktrees. A laptop's own name changes with its network."""
+    path = home / "machine"
+    if not path.exists():
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        fresh = path.with_name(f".machine-{os.urandom(4).hex()}")
+        fresh.touch(0o600)
+        fresh.write_text(f"{os.uname().nodename}-{os.urandom(3).hex()}")
+        with suppress(FileExistsError):
+            path.hardlink_to(fresh)  # Whole or not at all, and only the first.
+        fresh.unlink()
+    return path.read_text()
+
+
 class LocalPeers:
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import StoreError
-from .database import FORMAT, migrations
+from .database import FORMAT, migrations, not_text
 
 T = TypeVar("T")
 
@@ -49,6 +49,7 @@ class Sqlite:
                 self.transaction(self._migrate)
             self.query("PRAGMA journal_mode = WAL")
             self.query("PRAGMA synchronous = FULL")
+            self.query("PRAGMA foreign_keys = ON")
         except StoreError:
             self.close()
             raise
@@ -69,6 +70,8 @@ class Sqlite:
         while True:
             try:
                 return self._connection.execute(sql, values).fetchall()
+            except UnicodeEncodeError:
+                raise not_text() from None
             except sqlite3.DatabaseError as error:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 tries += 1

@@ -1,0 +1,1 @@
+"""Agents that `wakeloop serve` starts in fresh conversations."""

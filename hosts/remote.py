@@ -1,0 +1,33 @@
+"""A client that reaches us over HTTP. Nothing on this machine belongs to it, so only its connection can wake it."""
+
+from collections.abc import Collection
+
+from ..scheduler import turns
+from ..scheduler.conversations import Identity
+from ..scheduler.outbox import EVENTS_ROUTE
+from ..scheduler.ports import Delivery, Route
+from ..scheduler.records import Conversation
+from ..scheduler.turns import TurnState
+from .host import Host, NoPush
+
+_ELSEWHERE = NoPush(Delivery(EVENTS_ROUTE, wakes=True, note="The host receives prompt.due events from another node."))
+
+
+class Remote(Host):
+    def open(self, conversation: str, *, insist: bool = False) -> Identity:
+        who = Identity(conversation, self.name, self.here.project, self.here.principal)
+        # A dropped connection or a restarted node is no reason to skip a one-shot, so this is never a resume.
+        self.engine.attach(who, self, insist=insist, resuming=False)
+        return who
+
+    def route(self, conversation: str) -> Route:
+        route = super().route(conversation)
+        if route.delivery.wakes or self.engine.holds(conversation):
+            return route
+        stored = self.scheduler.store.find(Conversation, conversation)
+        return _ELSEWHERE if stored and stored.node and stored.wakes else route
+
+    def report(
+        self, conversation: str, state: TurnState, runs: Collection[str] = (), reason: str | None = None
+    ) -> None:
+        turns.report(self.scheduler, conversation, state, runs, reason)

@@ -1,0 +1,21 @@
+"""What a job's prompt may be."""
+
+from .errors import Refusal
+
+FIXED = "<<autonomous-loop>>"
+DYNAMIC = "<<autonomous-loop-dynamic>>"
+LONGEST_BYTES = 65_536
+
+
+def check_prompt(prompt: str, *, self_paced: bool = False) -> None:
+    size = len(prompt.encode(errors="replace"))
+    if not prompt.strip():
+        raise Refusal("prompt is empty. Give the text that the agent should act on.")
+    if size > LONGEST_BYTES:
+        raise Refusal(f"prompt is {size} bytes; the limit is {LONGEST_BYTES}. Put the detail in a file and name it.")
+    if "\0" in prompt:
+        raise Refusal(f"prompt has a NUL character at position {prompt.index(chr(0))}, which no host takes. Remove it.")
+    if self_paced and prompt.strip() == FIXED:
+        raise Refusal(f"{FIXED} belongs to CronCreate. For a self-paced loop, send {DYNAMIC}.")
+    if not self_paced and prompt.strip() == DYNAMIC:
+        raise Refusal(f"{DYNAMIC} belongs to ScheduleWakeup. For a fixed cadence, send {FIXED}.")

@@ -1,0 +1,1 @@
+"""Jobs that wake the model only when something has changed."""

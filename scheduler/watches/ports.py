@@ -1,0 +1,31 @@
+"""What watching needs from the layers above."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from ..records import Watch
+
+
+class CheckFailed(Exception):
+    """A check gave no result: it could not start, or ran out of time."""
+
+
+class Checker(Protocol):
+    def locate(self, program: str, project: str) -> str:
+        """The absolute path of a command's program. Raises `Refusal` if there is none."""
+        ...
+
+    def pin(self, watch: Watch, project: str) -> dict[str, str]:
+        """A digest of the program and of each project file that the arguments name, by path. It blocks."""
+        ...
+
+    def check_glob(self, pattern: str) -> None:
+        """Raises `Refusal` if the pattern could reach outside a project."""
+
+    async def check(self, watch: Watch, project: str) -> str:
+        """The watched thing's state, as text that is safe to show."""
+        ...
+
+    async def monitor(self, watch: Watch, project: str, on_burst: Callable[[str], None]) -> str:
+        """Run the command until it ends, and say how it ended."""
+        ...
