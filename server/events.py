@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,7 +89,9 @@ class _Stream:
 
     async def notify(self, kind: str, **fields: Any) -> None:
         fields = {"cursor": self.reader.cursor, "_meta": {SUBSCRIPTION_ID: self.context.request_id}, **fields}
-        await self.context.session.notify(Method(f"notifications/events/{kind}", _Fields), _Fields(**fields))
+        # What a closed stream loses is replayed from the client's cursor; sending it anew would repeat it.
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            await self.context.session.notify(Method(f"notifications/events/{kind}", _Fields), _Fields(**fields))
 
 
 def _stream_name(call: Call) -> str:
@@ -110,7 +113,7 @@ def _subscribe(connection: Connection, context: Context, params: SubscribeParams
         raise MCPError(NOT_FOUND, f"Unknown event {shown(params.name)}. The only one is {EVENT}.", {"kind": "event"})
     if params.arguments:
         raise MCPError(types.INVALID_PARAMS, f"{EVENT} takes no arguments; got {shown(list(params.arguments))}.")
-    call = connection.begin_call(context, {})
+    call = connection.begin_call(context, {}, to_receive=True)
     end = _last_position(call)
     if params.cursor is None:
         return _Reader(call, end)
@@ -172,6 +175,8 @@ def serve_events(server: Server[Any], connection_of: Callable[[Context], Connect
             while not route.superseded.is_set():
                 beat_at = clock.now() + heartbeat_ms
                 await clock.wait(beat_at, route.superseded)
+                if not (connection.engine.holds(conversation) or route.superseded.is_set()):
+                    break  # Another process delivers now. Ending the stream has a client that is still here reconnect.
                 await route.notify("heartbeat")
         finally:
             if connection.subscriptions.get(conversation) is route:

@@ -12,6 +12,7 @@ from ..hosts.host import Surroundings
 from ..hosts.project import find_project
 from ..scheduler.core import Scheduler
 from ..scheduler.engine import running_engine
+from ..scheduler.watches.watcher import Watcher
 from .connection import Connection
 from .mcp_server import build_server
 from .stdio_transport import stdio_streams
@@ -31,6 +32,7 @@ async def _serve(scheduler: Scheduler) -> None:
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_stop_on_signal, tasks.cancel_scope)
         async with stdio_streams() as (received, output), running_engine(scheduler) as engine:
+            Watcher(engine)
             connection = Connection(engine, here)
             server = build_server(lambda _: connection)
             await server.run(received, output, server.create_initialization_options())

@@ -1,40 +1,64 @@
 """The one place where the scheduler is given its parts."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from ..scheduler.clock import Clock, SystemClock
+from ..hosts.agents.catalog import AgentCatalog
+from ..hosts.checker import LocalChecker
+from ..hosts.worktrees import GitWorktrees
+from ..scheduler.clock import SystemClock
 from ..scheduler.core import Scheduler
+from ..scheduler.errors import Refusal
 from ..scheduler.home import find_home
-from ..scheduler.ports import Notifier
+from ..scheduler.schedules.agent_runs import interrupt_abandoned
 from ..scheduler.settings import Settings, load_settings
-from ..scheduler.store.local_peers import LocalPeers
+from ..scheduler.store.database import Database, Peers
+from ..scheduler.store.local_peers import LocalPeers, machine_name
 from ..scheduler.store.rows import Store
 from ..scheduler.store.sqlite import Sqlite
 from ..sentinels.resolve import resolve_prompt
 
 T = TypeVar("T")
+SQLITE_FILE = "wakeloop.db"
 
 
 def user_settings() -> Settings:
     return load_settings(Path(find_home()), os.environ)
 
 
-def open_scheduler(
-    settings: Settings, clock: Clock | None = None, notify: Notifier | None = None, user_home: Path | None = None
-) -> Scheduler:
+def open_scheduler(settings: Settings) -> Scheduler:
+    if settings.notify and find_spec("apprise") is None:
+        raise Refusal('The notify setting needs Apprise. Install wakeloop with its extra: pip install ".[notify]"')
+    database, peers = _open_store(settings)
     return Scheduler(
         settings,
-        Store(Sqlite(settings.home / "wakeloop.db")),
-        LocalPeers(settings.home / "nodes"),
-        clock or SystemClock(),
-        partial(resolve_prompt, user_home=user_home or Path.home()),
-        notify or _notify,
+        Store(database),
+        peers,
+        SystemClock(),
+        partial(resolve_prompt, user_home=Path.home()),
+        partial(_notify, urls=settings.notify),
+        AgentCatalog(settings, os.environ),
+        GitWorktrees(settings.home / "worktrees", os.environ),
+        LocalChecker(settings, os.environ),
     )
+
+
+def _open_store(settings: Settings) -> tuple[Database, Peers]:
+    local = LocalPeers(settings.home / "nodes")
+    if settings.database_url is None:
+        return Sqlite(settings.home / SQLITE_FILE), local
+    if find_spec("psycopg") is None:
+        raise Refusal('database_url needs psycopg. Install wakeloop with its extra: pip install ".[postgres]"')
+    from ..scheduler.store.postgres import Postgres
+    from ..scheduler.store.postgres_peers import PostgresPeers
+
+    database = Postgres(settings.database_url)
+    return database, PostgresPeers(database, local, machine_name(settings.home))
 
 
 def with_store(command: Callable[[Scheduler, T], None]) -> Callable[[T], None]:
@@ -43,12 +67,13 @@ def with_store(command: Callable[[Scheduler, T], None]) -> Callable[[T], None]:
     def run(arguments: T) -> None:
         scheduler = open_scheduler(user_settings())
         with closing(scheduler.store.database):
+            interrupt_abandoned(scheduler)  # So that nothing is shown as working after its server died.
             command(scheduler, arguments)
 
     return run
 
 
-def _notify(title: str, body: str) -> None:
-    from ..hosts.desktop import notify_desktop  # Rarely needed, and slow to import.
+def _notify(title: str, body: str, urls: Sequence[str]) -> None:
+    from ..hosts.notifications import notify  # Rarely needed, and slow to import.
 
-    notify_desktop(title, body)
+    notify(title, body, urls)

@@ -6,6 +6,7 @@ import anyio
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.postgres import PostgresServer
 from tests.support.world import World
 
 # No test, and nothing that a test starts, may see the developer's variables, home or live conversation.
@@ -28,6 +29,24 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("WAKELOOP_HOME", str(tmp_path / "store"))
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "home"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep every test's store in a throw-away PostgreSQL")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def database(request, monkeypatch):
+    if request.config.getoption("postgres"):
+        if request.node.get_closest_marker("sqlite_only"):
+            pytest.skip("it is about SQLite's own files")
+        monkeypatch.setenv("WAKELOOP_DATABASE_URL", request.getfixturevalue("postgres").emptied())
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ async def poll(host, cursor, **params):
 
 
 async def test_the_event_is_advertised(host, snapshot):
-    assert host.client.server_capabilities.extensions == {"io.modelcontextprotocol/events": {}}
+    assert host.client.server_capabilities.extensions["io.modelcontextprotocol/events"] == {}
     assert (await host.request("events/list"))["events"] == snapshot
 
 

@@ -125,6 +125,7 @@ async def test_at_the_hourly_cap_runs_wait_and_merge(world):
     assert "4 more merged" in agent.texts[-1]
 
 
+@pytest.mark.sqlite_only
 async def test_a_burst_is_claimed_in_one_transaction(world, agent):
     for n in range(50):
         await agent.create(f"p{n}", at="12:01")

@@ -13,7 +13,8 @@ import pytest
 
 from tests.support.clock import settle
 from tests.support.process import eventually, wakeloop
-from wakeloop.hosts.desktop import notify_desktop
+from tests.support.world import until
+from wakeloop.hosts.notifications import notify
 
 pytestmark = pytest.mark.anyio
 
@@ -116,13 +117,6 @@ async def test_a_failed_send_is_retried_spaced_and_bounded(world, inbox):
     assert (world.cli("list"), len(world.notifications)) == ([], 1)
 
 
-async def until(condition):
-    with anyio.fail_after(20):
-        while not condition():
-            await anyio.sleep(0.01)
-    await settle()
-
-
 async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
     queue, program = world.root / "queue", world.root / "codex"
     program.write_text(
@@ -199,6 +193,6 @@ def test_a_notification_passes_text_as_text(tmp_path, monkeypatch):
     program.write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > {shown}~ && /bin/mv {shown}~ {shown}')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    notify_desktop("title", '--icon <a href="x">\\n\x1b')
+    notify("title", '--icon <a href="x">\\n\x1b', ())
     eventually(shown.exists)
     assert shown.read_text().splitlines()[-3:] == ["--", "title", '--icon &lt;a href="x"&gt;\\\\n ']

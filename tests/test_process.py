@@ -81,6 +81,7 @@ def test_the_demo_shows_a_prompt_and_a_loop_and_leaves_nothing(tmp_path, home):
     assert list(home.iterdir()) == []
 
 
+@pytest.mark.sqlite_only
 def test_the_example_handles_each_run_once_across_a_crash(tmp_path):
     def handle(count):
         command = [sys.executable, ROOT / "examples/agent_loop.py", tmp_path / "handled.txt", str(count)]

@@ -7,7 +7,7 @@ import pytest
 
 from wakeloop.scheduler.store import sqlite
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite_only]
 
 
 def tamper(world, sql, *values):

@@ -13,7 +13,7 @@ import mcp_types as types
 from mcp import Client, Method, StdioServerParameters
 
 from ...scheduler.errors import Refusal
-from ...sentinels.resolve import DYNAMIC
+from ...scheduler.prompts import DYNAMIC
 from ..mcp_server import TurnParams
 
 TURN = Method("wakeloop/turn", TurnParams, types.EmptyResult)

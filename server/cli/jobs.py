@@ -1,8 +1,10 @@
 """Commands that show and steer jobs."""
 
+import os
 from argparse import Namespace
-from pathlib import Path
+from collections.abc import Sequence
 
+from ...hosts.project import find_project
 from ...scheduler import history, jobs
 from ...scheduler.cadence import Calendar
 from ...scheduler.clock import SystemClock
@@ -11,10 +13,12 @@ from ...scheduler.cron_syntax import parse_cron
 from ...scheduler.cron_words import describe_cron
 from ...scheduler.errors import Refusal
 from ...scheduler.instants import find_zone, iso, parse_moment
-from ...scheduler.records import Job
+from ...scheduler.records import Job, Run
+from ...scheduler.schedules import archiving
+from ...scheduler.schedules.transcript import read_transcript
 from ...scheduler.views import View, job_details, run_details
 from ..wiring import user_settings, with_store
-from .output import brief, print_json, print_table, report, to_the_second
+from .output import brief, print_json, print_table, printable, report, to_the_second
 
 
 def upcoming(arguments: Namespace) -> None:
@@ -30,39 +34,61 @@ def upcoming(arguments: Namespace) -> None:
 
 @with_store
 def list_jobs(s: Scheduler, arguments: Namespace) -> None:
-    listed = job_details(s, jobs.everything(s))
+    listed = job_details(s, jobs.overview(s, arguments.repo and find_project(arguments.repo))[0])
     if arguments.json:
         return print_json(listed)
     rows = (
         (
             job["id"],
-            job["status"],
-            to_the_second(job["nextFireAt"]),
+            os.path.basename(job["repo"]),
+            brief(job["name"] or job["prompt"], 40),
             brief(job["humanSchedule"], 44),
+            to_the_second(job["nextFireAt"]),
+            job["status"],
             job["lastRun"] and job["lastRun"]["state"],
-            Path(job["project"]).name,
-            brief(job["prompt"], 40),
+            _savings(job),
         )
         for job in listed
     )
-    return print_table(("ID", "STATUS", "NEXT", "CADENCE", "LAST", "PROJECT", "PROMPT"), rows, "No jobs.")
+    return print_table(("ID", "REPO", "NAME", "CADENCE", "NEXT", "STATUS", "LAST", "WATCH"), rows, "No jobs.")
+
+
+def _savings(job: View) -> str | None:
+    if not (watch := job["watch"]):
+        return None
+    counts = f"{watch['checks']} checks, {watch['turnsSpent']} turns spent, {watch['turnsSaved']} saved"
+    return f"{counts}; failing: {watch['failure']}" if watch["failure"] else counts
 
 
 @with_store
 def list_runs(s: Scheduler, arguments: Namespace) -> None:
+    if one := s.store.find(Run, arguments.job):
+        return _show_run(s, one, arguments.json)
     runs = run_details(s, history.recent_runs(s, arguments.job, arguments.limit or (1000 if arguments.json else 50)))
     if arguments.json:
         return print_json(runs)
     rows = (
         (run["id"], run["job"], to_the_second(run["due"]), run["state"], run["route"], _detail(run)) for run in runs
     )
-    return print_table(("RUN", "JOB", "DUE", "STATE", "ROUTE", "DETAIL"), rows, "No runs.")
+    print_table(("RUN", "JOB", "DUE", "STATE", "ROUTE", "DETAIL"), rows, "No runs.")
+    shown_jobs = s.store.by_id(Job, [arguments.job, *(run["job"] for run in runs)]).values()
+    for job in job_details(s, [job for job in shown_jobs if job.watched]):
+        print(printable(f"{job['id']}: {_savings(job)}"))
+    return None
+
+
+def _show_run(s: Scheduler, run: Run, as_json: bool) -> None:
+    [view], transcript = run_details(s, [run]), read_transcript(s, run.id)
+    facts = [f"{name}: {value}" for name, value in view.items() if value and name not in ("reply", "question")]
+    said = [line for entry in transcript for line in ("", f"[{entry['speaker']}]", *entry["text"].splitlines())]
+    report(as_json, view | {"transcript": transcript}, *facts, *said)
 
 
 def _detail(run: View) -> str:
     flags = [name for name in ("late", "repeat", "final") if run[name]] + ["by hand"] * run["byHand"]
+    flags += ["open"] * (run["archived"] is False and run["state"] in ("done", "failed"))
     counts = [f"{run[name]} {name}" for name in ("missed", "merged") if run[name]]
-    return "; ".join(filter(None, [*flags, *counts, run["summary"], run["reason"]]))
+    return "; ".join(filter(None, [*flags, *counts, run["summary"] and brief(run["summary"], 80), run["reason"]]))
 
 
 @with_store
@@ -74,22 +100,17 @@ def delete(s: Scheduler, arguments: Namespace) -> None:
 
 @with_store
 def pause(s: Scheduler, arguments: Namespace) -> None:
-    _report_job(s, arguments, "Paused", jobs.pause(s, arguments.job))
+    report_job(s, arguments, "Paused", jobs.pause(s, arguments.job))
 
 
 @with_store
 def resume(s: Scheduler, arguments: Namespace) -> None:
-    _report_job(s, arguments, "Resumed", jobs.resume(s, arguments.job))
-
-
-@with_store
-def edit(s: Scheduler, arguments: Namespace) -> None:
-    _report_job(s, arguments, "Lifted the expiry of", jobs.lift_expiry(s, arguments.job))
+    report_job(s, arguments, "Resumed", jobs.resume(s, arguments.job))
 
 
 @with_store
 def run_now(s: Scheduler, arguments: Namespace) -> None:
-    run, notes = jobs.run_now(s, arguments.job)
+    run, notes = archiving.run_now(s, arguments.job)
     report(
         arguments.json,
         run_details(s, [run])[0] | {"notes": notes},
@@ -98,9 +119,10 @@ def run_now(s: Scheduler, arguments: Namespace) -> None:
     )
 
 
-def _report_job(s: Scheduler, arguments: Namespace, verb: str, job: Job) -> None:
+def report_job(s: Scheduler, arguments: Namespace, verb: str, job: Job, notes: Sequence[str] = ()) -> None:
     [view] = job_details(s, [job])
+    lines = [line for note in notes for line in note.splitlines()]
     following = " It has no slot left, so it has ended." if job.ending else ""
     if view["nextFireAt"]:
         following = f" Next run: {to_the_second(view['nextFireAt'])}."
-    report(arguments.json, view, f"{verb} {job.id}.{following}")
+    report(arguments.json, view | {"notes": list(notes)}, f"{verb} {job.id}, {job.human}.{following}", *lines)

@@ -10,11 +10,47 @@ from ...scheduler.errors import Refusal
 from ..version import VERSION
 from .output import printable
 
+_ALLOWED_INSIDE_A_RUN = ("mcp", "demo", "next", "list", "runs", "doctor")
+
 
 def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and 1 <= int(text[:7]) <= 100_000):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 100000")
     return int(text)
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text[:6]) < 65536):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def _add_schedule_options(command: argparse.ArgumentParser, *, adding: bool) -> None:
+    command.add_argument("--name", required=adding)
+    command.add_argument("--prompt", required=adding, help="text, a /skill, or <<autonomous-loop>>")
+    command.add_argument("--repo", metavar="DIR", default="." if adding else None)
+    when = command.add_argument_group("when: --times, --cron, --every or --at")
+    when.add_argument("--times", metavar="HH:MM,...")
+    when.add_argument("--days", help="with --times: mon-fri, sat,sun or daily (the default)")
+    when.add_argument("--cron")
+    when.add_argument("--every", metavar="DURATION")
+    when.add_argument("--at", metavar="TIME")
+    when.add_argument("--timezone", metavar="ZONE")
+    launch = command.add_argument_group("how; a blank option means its default at run time")
+    launch.add_argument("--agent", help="claude, codex, opencode, gemini, or one from config.toml")
+    launch.add_argument("--model")
+    launch.add_argument("--effort")
+    launch.add_argument("--base", metavar="BRANCH")
+    launch.add_argument("--autopilot", action=argparse.BooleanOptionalAction, help="let the agent act without asking")
+    launch.add_argument("--plan-first", action=argparse.BooleanOptionalAction, help="wait for you to approve its plan")
+    thrift = command.add_argument_group("only when needed")
+    thrift.add_argument(
+        "--watch", metavar="COMMAND", help="run only if this command's result changed; no shell is used"
+    )
+    thrift.add_argument("--watch-files", metavar="GLOB", help="run only if these files changed")
+    thrift.add_argument("--max-runs", type=int, metavar="N")
+    thrift.add_argument("--daily-tokens", type=int, metavar="N")
+    thrift.add_argument("--daily-cost", type=float, metavar="USD")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -24,7 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def command(name: str, handler: str, summary: str, *positional: str, data: bool = True) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(handler=handler)
+        added.set_defaults(handler=handler, command=name)
         for argument in positional:
             added.add_argument(argument, metavar=argument.upper())
         if data:
@@ -39,16 +75,43 @@ def build_parser() -> argparse.ArgumentParser:
     upcoming.add_argument("--after", metavar="TIME", help="ISO 8601 date and time (default: now)")
     upcoming.add_argument("--count", type=_count, default=5)
 
-    command("list", "jobs:list_jobs", "list every conversation's jobs, soonest first")
+    listing = command("list", "jobs:list_jobs", "list every schedule and conversation job, soonest first")
+    listing.add_argument("--repo", metavar="DIR", help="only this repo's")
     runs = command("runs", "jobs:list_runs", "list what became of each slot, newest first")
-    runs.add_argument("job", metavar="JOB", nargs="?")
+    runs.add_argument("job", metavar="JOB", nargs="?", help="a job's id, or a run's id to see it with its transcript")
     runs.add_argument("--limit", type=_count, help="how many (default: 50, or 1000 with --json)")
     command("delete", "jobs:delete", "delete a job", "job")
     command("pause", "jobs:pause", "stop a job from firing", "job")
     command("resume", "jobs:resume", "let a paused job fire again, from its next slot", "job")
     command("run", "jobs:run_now", "run a job now, even if it is paused; its cadence stays", "job")
-    edit = command("edit", "jobs:edit", "change a job", "job")
-    edit.add_argument("--no-expiry", action="store_true", required=True, help="let it run until it is deleted")
+
+    _add_schedule_options(command("add", "schedules:add", "add a schedule: a fresh agent for each slot"), adding=True)
+    edit = command("edit", "schedules:edit", 'change a job; "" or 0 clears an option', "job")
+    _add_schedule_options(edit, adding=False)
+    edit.add_argument("--no-expiry", action="store_true", help="let a conversation's job run until it is deleted")
+    archive = command("archive", "schedules:archive", "close a schedule's run, keeping its commits", "run")
+    archive.add_argument("--save", action="store_true", help="commit uncommitted changes to its branch first")
+    answer = command("answer", "schedules:answer", "answer a run that waits for you", "run")
+    answer.add_argument(
+        "reply", metavar="ANSWER", nargs="?", help="allow, deny or any text (default: show the question)"
+    )
+    approve = command("approve", "schedules:approve", "approve a command or schedule that a model asked for", "job")
+    approve.add_argument("--yes", action="store_true", help="do not ask")
+    command("background", "schedules:background", "go on with a conversation's loops with no terminal", "conversation")
+
+    serve = command("serve", "serving:serve", "run schedules, the dashboard, the API and remote MCP", data=False)
+    serve.add_argument("--check-agents", action="store_true", help=argparse.SUPPRESS)
+    service = command("service", "service:service", "keep `wakeloop serve` running", data=False)
+    service.add_argument("action", choices=("install", "uninstall"))
+    service.add_argument("--dry-run", action="store_true", help="show the changes without making them")
+    for each in (serve, service):
+        each.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        each.add_argument("--port", type=_port, default=8765, help="0 picks a free one (default: %(default)s)")
+    token = command("token", "access:token", "manage access to `wakeloop serve`")
+    token.add_argument("action", choices=("create", "list", "revoke", "link", "sign-out"))
+    token.add_argument("name", metavar="NAME", nargs="?")
+    token.add_argument("--repo", metavar="DIR", help="limit a new token to /mcp, for this repo")
+    command("move-store", "access:move_store", "copy the SQLite store into the database at database_url")
 
     install = command("install", "hosts:install", "add the server, hooks and loop command to a host")
     install.add_argument(
@@ -68,6 +131,8 @@ def run(words: Sequence[str]) -> int:
     arguments = build_parser().parse_args(words or ["--help"])
     module, _, function = arguments.handler.partition(":")
     try:
+        if os.environ.get("WAKELOOP_RUN") and arguments.command not in _ALLOWED_INSIDE_A_RUN:
+            raise Refusal(f"`wakeloop {arguments.command}` is for people, and does not work inside a scheduled run.")
         status = getattr(import_module(f"{__package__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except Refusal as refusal:

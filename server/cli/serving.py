@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from argparse import Namespace
+from contextlib import closing
 
 from ..wiring import open_scheduler, user_settings
 
@@ -24,3 +25,13 @@ def mcp(arguments: Namespace) -> None:
     scheduler.store.database.close()
     sys.stderr.flush()
     os._exit(0)  # Unloading the SDK would take another 200 ms.
+
+
+def serve(arguments: Namespace) -> None:
+    settings = user_settings()
+    _ = settings.zone_name
+    scheduler = open_scheduler(settings)
+    from ..http.serve import serve_http
+
+    with closing(scheduler.store.database):
+        serve_http(scheduler, arguments.host, arguments.port, check_agents=arguments.check_agents)

@@ -125,10 +125,10 @@ class Window:
     def is_ready(self):
         screen = self.screen()
         if "Trust all and continue" in screen:
-            self.press("2", "Enter")
+            self.press("Enter" if "\u203a 2. Trust all" in screen else "Down")
             return False
         if "No, keep manual mode" in screen:  # In auto mode, nothing would show that our tools are allowed.
-            self.press("Down", "Enter")
+            self.press("Enter" if "\u276f No, keep" in screen else "Down")
             return False
         return READY[self.lab.host] in screen
 

@@ -1,8 +1,10 @@
 """Real servers and real MCP clients in one process, on one store and a virtual clock."""
 
+import contextvars
 import io
 import json
 import os
+import socket
 from contextlib import asynccontextmanager, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
@@ -18,9 +20,11 @@ from tests.support.clock import VirtualClock, settle
 from wakeloop.hosts.host import Surroundings
 from wakeloop.scheduler.engine import running_engine
 from wakeloop.scheduler.settings import load_settings
+from wakeloop.scheduler.watches.watcher import Watcher
 from wakeloop.server import wiring
 from wakeloop.server.cli.parser import run as run_command
 from wakeloop.server.connection import Connection
+from wakeloop.server.http.serve import answering, serving
 from wakeloop.server.mcp_server import build_server
 
 
@@ -46,16 +50,32 @@ class EventsClient(ClientExtension):
         return [binding(kind) for kind in ("active", "event", "heartbeat")]
 
 
-class Agent:
-    """A host with its own server."""
-
-    client: Client
+class Process:
     scheduler: Any
 
     def __init__(self):
+        self.leave, self.gone = anyio.Event(), anyio.Event()
+
+    async def close(self):
+        self.leave.set()
+        await self.gone.wait()
+        await settle()
+
+    async def kill(self):
+        """End with no chance to write anything more."""
+        self.scheduler.store.database.close()
+        await self.close()
+
+
+class Agent(Process):
+    """A host with its own server."""
+
+    client: Client
+
+    def __init__(self):
+        super().__init__()
         self.heard, self.logs, self.stream = [], [], []
         self.meta = None
-        self.leave, self.gone = anyio.Event(), anyio.Event()
 
     async def call(self, tool, **arguments):
         result = await self.client.call_tool(tool, arguments, meta=self.meta)
@@ -89,15 +109,26 @@ class Agent:
     def texts(self):
         return [event["text"] for event in self.heard]
 
-    async def close(self):
-        self.leave.set()
-        await self.gone.wait()
-        await settle()
 
-    async def kill(self):
-        """End with no chance to write anything more."""
-        self.scheduler.store.database.close()
-        await self.close()
+class Serving(Process):
+    url: str
+
+    async def run(self, task_status):
+        with closing(self.scheduler.store.database), socket.create_server(("127.0.0.1", 0)) as listener:
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            async with serving(self.scheduler, self.url) as app, answering(app, listener):
+                task_status.started()
+                await self.leave.wait()
+        self.gone.set()
+
+
+async def until(condition):
+    """For what other processes and threads do, which the virtual clock cannot hurry."""
+    with anyio.fail_after(30):
+        while not (result := condition()):
+            await anyio.sleep(0.02)
+    await settle()
+    return result
 
 
 class World:
@@ -108,8 +139,9 @@ class World:
         self.jump = self.clock.jump
         self.notifications = []
         self.agents = []
+        self.servers = []
         monkeypatch.setattr(wiring, "SystemClock", lambda: self.clock)
-        monkeypatch.setattr(wiring, "_notify", lambda title, body: self.notifications.append(f"{title}: {body}"))
+        monkeypatch.setattr(wiring, "_notify", lambda title, body, urls: self.notifications.append(f"{title}: {body}"))
 
     def scheduler(self, **settings):
         variables = {f"WAKELOOP_{key.upper()}": str(value) for key, value in settings.items()}
@@ -133,6 +165,7 @@ class World:
         identity = types.Implementation(name=name, version="1")
         with closing(agent.scheduler.store.database):
             async with running_engine(agent.scheduler) as engine:
+                Watcher(engine)
                 agent.client = Client(
                     _in_memory(Connection(engine, here)),
                     mode=mode,
@@ -146,6 +179,20 @@ class World:
                     await agent.leave.wait()
         agent.gone.set()
 
+    async def serve(self, **settings):
+        """`wakeloop serve`, with its web application on a real loopback port."""
+        server = Serving()
+        server.scheduler = self.scheduler(**settings)
+        await self.tasks.start(server.run)
+        self.servers.append(server)
+        await settle()
+        return server
+
+    def configure(self, text):
+        self.store.mkdir(exist_ok=True)
+        with (self.store / "config.toml").open("a") as file:
+            print(text, file=file)
+
     async def every(self, seconds, times):
         for _ in range(times):
             await self.jump(seconds)
@@ -155,6 +202,10 @@ class World:
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
             status = run_command([str(word) for word in words])
         return status, out.getvalue(), err.getvalue()
+
+    async def command_in_thread(self, *words):
+        """For commands that start an event loop of their own."""
+        return await anyio.to_thread.run_sync(contextvars.Context().run, self.command, *words)
 
     def cli(self, *words):
         status, out, err = self.command(*words, "--json")
@@ -171,7 +222,7 @@ class World:
         return [run["state"] for run in reversed(self.cli("runs", *filter(None, [job])))]
 
     async def close(self):
-        for agent in self.agents:
+        for agent in self.agents + self.servers:
             await agent.close()
         self.tasks.cancel_scope.cancel()
 

@@ -1,0 +1,1 @@
+"""`wakeloop serve`: the dashboard, the REST API and MCP over HTTP."""

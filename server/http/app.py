@@ -1,0 +1,65 @@
+"""The web application: the API, the dashboard's files, signing in, and the health check."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+
+from ...scheduler import tokens
+from ...scheduler.core import Scheduler
+from ...scheduler.durations import SECOND
+from ...scheduler.errors import Missing, Refusal, StoreError
+from ..version import VERSION
+from .api import build_api
+from .guard import session_cookie
+
+DASHBOARD = Path(__file__).with_name("dashboard")
+
+
+def build_app(s: Scheduler) -> FastAPI:
+    # The built-in documentation pages load their scripts from elsewhere.
+    app = FastAPI(title="wakeloop", version=VERSION, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
+    app.router.redirect_slashes = False
+    app.include_router(build_api(s))
+
+    @app.exception_handler(Refusal)
+    async def refused(request: Request, refusal: Refusal) -> Response:
+        status = 404 if isinstance(refusal, Missing) else 503 if isinstance(refusal, StoreError) else 409
+        return _problem(status, str(refusal))
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        problems = [f"{'.'.join(map(str, each['loc']))[:100]}: {each['msg']}." for each in error.errors()[:5]]
+        return _problem(422, " ".join(problems))
+
+    @app.get("/health")
+    async def health() -> Response:
+        """Needs no token. 200 while the store answers, else 503."""
+        try:
+            s.store.run("SELECT 1 FROM servers LIMIT 1")
+        except StoreError:
+            return JSONResponse({"status": "the store cannot be reached"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    @app.get("/login", include_in_schema=False)
+    async def sign_in(request: Request, code: str = "") -> Response:
+        session = tokens.sign_in(s, code)
+        if session is None:
+            return _problem(401, "This link is used up or out of date. For another, run `wakeloop token link`.")
+        response = RedirectResponse("/", 303)
+        lasts, secure = tokens.SESSION_LASTS // SECOND, request.url.scheme == "https"
+        response.set_cookie(session_cookie(request), session, lasts, secure=secure, httponly=True, samesite="strict")
+        return response
+
+    @app.get("/", include_in_schema=False)
+    async def dashboard() -> Response:
+        return FileResponse(DASHBOARD / "index.html")
+
+    app.mount("/static", StaticFiles(directory=DASHBOARD))
+    return app
+
+
+def _problem(status: int, detail: str) -> Response:
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)

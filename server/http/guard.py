@@ -1,0 +1,114 @@
+"""What every request passes first: Host, Origin, who is asking, and how much they send."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ...scheduler import tokens
+from ...scheduler.core import Scheduler
+from ...scheduler.errors import StoreError, shown
+from ...scheduler.records import Token
+
+TOKEN = "wakeloop.token"
+LONGEST_BODY_BYTES = 1024 * 1024
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+class Denied(Exception):
+    def __init__(self, status: int, detail: str) -> None:
+        self.status, self.detail = status, detail
+
+
+def session_cookie(request: Request) -> str:
+    """Browsers share cookies between ports, so two servers on one machine need two names."""
+    return f"wakeloop_{request.url.port or 0}"
+
+
+def _host_name(authority: str) -> str | None:
+    try:
+        parts = urlsplit(f"//{authority}")
+        return parts.hostname if parts.netloc == authority and "@" not in authority and parts.port != -1 else None
+    except ValueError:
+        return None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, mcp: ASGIApp, s: Scheduler, url: str) -> None:
+        self._app, self._mcp, self._s = app, mcp, s
+        self._hosts = {*_LOOPBACK, urlsplit(url).hostname, *map(_host_name, s.settings.allowed_hosts)} - {None}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        request, to_mcp = Request(scope), scope["path"].rstrip("/") == "/mcp"
+        try:
+            self._check_site(request)
+            if to_mcp or scope["path"].startswith("/api"):
+                scope[TOKEN] = self._authorise(request, to_mcp)
+            receive = await _with_whole_body(request, receive)
+        except (Denied, StoreError) as error:
+            denied = error if isinstance(error, Denied) else Denied(503, "The store cannot be reached. Try again.")
+            challenge = {"www-authenticate": "Bearer"} if denied.status == 401 else {}
+            return await JSONResponse({"detail": denied.detail}, denied.status, challenge)(
+                scope, receive, send_with_headers
+            )
+        return await (self._mcp if to_mcp else self._app)(scope, receive, send_with_headers)
+
+    def _check_site(self, request: Request) -> None:
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        if _host_name(host) not in self._hosts:
+            raise Denied(
+                421, f"Host {shown(host)} is not this server. If it is, add it to allowed_hosts in config.toml."
+            )
+        if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
+            raise Denied(403, f"Origin {shown(origin)} is another site, and no other site may call this server.")
+
+    def _authorise(self, request: Request, to_mcp: bool) -> Token:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        token = None
+        if scheme.lower() == "bearer":
+            token = tokens.verify(self._s, secret.strip(), "token")
+        elif not to_mcp and (session := request.cookies.get(session_cookie(request))):
+            # SameSite does not keep out other ports of this machine, so a change must name its origin.
+            if request.method not in ("GET", "HEAD") and "origin" not in request.headers:
+                raise Denied(403, "A change made with a cookie needs an Origin header. Programs should use a token.")
+            token = tokens.verify(self._s, session, "session")
+        if token is None:
+            raise Denied(401, "Send `Authorization: Bearer TOKEN` with a token from `wakeloop token create NAME`.")
+        if token.repo and not to_mcp:
+            raise Denied(403, "This token is limited to one repo, and reaches only /mcp.")
+        return token
+
+
+async def _with_whole_body(request: Request, receive: Receive) -> Receive:
+    too_long = Denied(413, f"The body is over the limit of {LONGEST_BODY_BYTES} bytes. Send less.")
+    declared = request.headers.get("content-length", "0")
+    if len(declared) > 10 or (declared.isdigit() and int(declared) > LONGEST_BODY_BYTES):
+        raise too_long
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Denied(400, "The request was cut short.")
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > LONGEST_BODY_BYTES:
+            raise too_long
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body), "more_body": False}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
