@@ -32,6 +32,7 @@ def home(tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run the fault tests at full length")
     parser.addoption("--postgres", action="store_true", help="keep every test's store in a throw-away PostgreSQL")
 
 

@@ -90,6 +90,12 @@ async def test_a_bad_schedule_is_refused_and_nothing_changes(world, options, nam
     assert {listed["id"] for listed in before} == {taken, job}
 
 
+async def test_an_agent_that_cannot_ask_is_never_the_default_by_chance(world):
+    assert (
+        "when asker needs permission" in world.cli("add", "--name", "n", "--prompt", "p", "--every", "1h")["notes"][0]
+    )
+
+
 async def test_a_slot_starts_the_agent_in_its_own_worktree_and_a_clean_run_archives_itself(world, repo, server):
     job = add(world, '$ echo "$PWD $WAKELOOP_RUN $(git branch --show-current) $(cat README.md)"', "--times", "12:30")
     await world.jump(1800)

@@ -26,7 +26,7 @@ class AcpSession:
         self._commands: list[str] = []
         self._commands_announced = anyio.Event()
         self._tool_calls: dict[str, Message] = {}
-        self._prompted = self._failed = False
+        self._prompted = self._failed = self._denied = False
         self._reply = self._plan = ""
         self._cost_usd = 0.0
 
@@ -50,6 +50,8 @@ class AcpSession:
         self._witness.used(look_up(result, ("usage", "totalTokens")) or 0, 0)
         if self._plan:
             return self._plan
+        if self._denied and result.get("stopReason") == "cancelled":
+            return self._reply or "It stopped when permission was denied."
         if self._failed or result.get("stopReason") != "end_turn":
             why = "an error" if self._failed else result.get("stopReason")
             raise Refusal(f"The agent stopped early ({why}). {self._reply.strip()[-300:]}")
@@ -173,6 +175,7 @@ class AcpSession:
             allowed = False
         else:
             allowed = await self._witness.permit(_describe(call))
+        self._denied = not allowed
         wanted = "allow_once" if allowed else "reject_once"
         option = next((each["optionId"] for each in params["options"] if each["kind"] == wanted), None)
         return {"outcome": {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}}

@@ -32,8 +32,9 @@ class AgentCatalog:
     def profile(self, name: str | None) -> Profile:
         name = name or self._settings.agent
         if name is None:
-            first = next(iter(self.profiles.values()))
-            return next(filter(self.is_installed, self.profiles.values()), first)
+            # One that cannot ask is never chosen unnamed.
+            asking = [each for each in self.profiles.values() if each.protocol == "acp"]
+            return next(filter(self.is_installed, asking), asking[0] if asking else CLAUDE)
         if name.lower() not in self.profiles:
             raise Refusal(
                 f"Agent {shown(name)} is unknown. Use one of {', '.join(self.profiles)}, "
@@ -44,9 +45,12 @@ class AgentCatalog:
     def find(self, launch: Launch, *, installed: bool = True) -> Agent:
         profile = self.profile(launch.agent)
         name, plain = profile.name, profile.protocol == "plain"
-        if installed and not self.is_installed(profile):
+        missing: list[str] = []
+        if not self.is_installed(profile):
             fix = f"Install it with: {profile.install}" if profile.install else "Install it, or correct config.toml."
-            raise Refusal(f"Agent {name} needs `{profile.command[0]}`, which is not on PATH. {fix}")
+            missing.append(f"Agent {name} needs `{profile.command[0]}`, which is not on PATH. {fix}")
+            if installed:
+                raise Refusal(missing[0])
         for wanted, possible, option in (
             (launch.model, not plain, "model"),
             (launch.effort, profile.has_effort and not plain, "effort"),
@@ -62,4 +66,4 @@ class AgentCatalog:
             note = f"Attended: when {name} needs permission, the run waits for you and you are notified."
         else:
             note = f"{name} runs in its default mode, which may not ask first. Set attended_mode in config.toml."
-        return Agent(name, not plain, profile.command_prefix, (note,))
+        return Agent(name, not plain, profile.command_prefix, (note, *missing))

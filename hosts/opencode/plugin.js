@@ -53,6 +53,7 @@ function link(directory, onMessage, onConnect) {
 }
 
 async function server({ client, directory }) {
+  if (process.env.WAKELOOP_RUN) return {} // `wakeloop serve` follows this turn itself.
   const busy = new Set()
   const endings = new Map()
   const parents = new Map()

@@ -180,7 +180,7 @@ def _checked(s: Scheduler, schedule: Schedule, draft: Draft, repo: str) -> tuple
         raise Refusal(f"This repo already has a schedule named {shown(changed.name)} ({twin}). Use another name.")
     if schedule.name and launch_of(changed) == launch_of(schedule):
         return changed, repo, []
-    agent = s.agents.find(launch_of(changed))
+    agent = s.agents.find(launch_of(changed), installed=not changed.proposed)  # The approver may yet install it.
     require_attended(changed, agent.name, agent.can_ask)
     return changed, repo, list(agent.notes)
 

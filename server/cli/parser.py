@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import cast
 
 from ...scheduler.errors import Refusal
 from ..version import VERSION
@@ -135,12 +136,21 @@ def run(words: Sequence[str]) -> int:
             raise Refusal(f"`wakeloop {arguments.command}` is for people, and does not work inside a scheduled run.")
         status = getattr(import_module(f"{__package__}.{module}"), function)(arguments)
         sys.stdout.flush()
-    except Refusal as refusal:
-        print(f"wakeloop: {printable(str(refusal))}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As in `wakeloop runs | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except (Refusal, OSError, ExceptionGroup) as error:
+        if not isinstance(cause := _first_cause(cast(Exception, error)), Refusal | OSError):
+            raise
+        print(f"wakeloop: {printable(str(cause))}", file=sys.stderr)
+        return 1
     return status or 0
+
+
+def _first_cause(error: Exception) -> Exception:
+    """Task groups wrap what is raised inside them."""
+    while isinstance(error, ExceptionGroup):
+        error = cast(ExceptionGroup[Exception], error).exceptions[0]
+    return error

@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 import mcp_types as types
 from mcp import MCPError
+from mcp.server import HandlerResult
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -43,12 +44,22 @@ class _Client:
     requests: set[anyio.CancelScope] = field(default_factory=set[anyio.CancelScope])
 
 
+async def _no_resources(context: Context, params: types.PaginatedRequestParams) -> HandlerResult:
+    """Gateways and the conformance suite list resources without asking whether there are any."""
+    if context.method == "resources/list":
+        return types.ListResourcesResult(resources=[])
+    return types.ListResourceTemplatesResult(resource_templates=[])
+
+
 class RemoteMcp:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._s = engine, engine.scheduler
         self._clients: dict[str, _Client] = {}
         self._default_project = find_project(os.getcwd())
-        self._sessions = StreamableHTTPSessionManager(build_server(self._connection_of))
+        server = build_server(self._connection_of)
+        for method in ("resources/list", "resources/templates/list"):
+            server.add_request_handler(method, types.PaginatedRequestParams, _no_resources)
+        self._sessions = StreamableHTTPSessionManager(server)
         engine.add_duty(ACCESS, self._close_what_has_ended)
 
     @asynccontextmanager

@@ -162,4 +162,7 @@ class Window:
         self.press(*["Escape"] * (2 if self.lab.host == "opencode" else 1))
 
     def quit(self):
+        time.sleep(1)  # Hosts save the conversation a moment after the turn.
         self.lab.tmux("kill-session", "-t", self.name)
+        if self.lab.host == "codex":  # It would keep the thread open for another minute.
+            self.lab.run("codex", "app-server", "daemon", "stop")

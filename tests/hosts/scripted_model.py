@@ -3,6 +3,7 @@
 The newest user text is the script. In it:
 
     CALL <tool> <json>     calls that tool of ours, or the host's own tool of that name
+    THEN CALL ...          makes that call once the first has its result
     SLOW <seconds>         thinks for that long first
     FAIL                   answers with an API error
     SAY <text>             ends the turn with that text instead of "ok"
@@ -26,6 +27,7 @@ class Request:
     at: float
     text: str
     body: str
+    path: str
 
 
 @dataclass
@@ -157,7 +159,11 @@ class _Handler(BaseHTTPRequestHandler):
         call, words = None, "ok"
         if tools:  # Requests for titles and summaries carry none, and are not turns.
             text = _new_user_text(history, "parts" if "contents" in body else "content")
-            self.server.requests.append(Request(time.time(), text, raw))
+            self.server.requests.append(Request(time.time(), text, raw, self.path))
+            if "CALL " not in text:
+                text, self.server.follow_up = self.server.follow_up or text, ""
+            else:
+                self.server.follow_up = text.partition(" THEN ")[2]
             script = text.partition("CALL ")[0]
             if slow := re.search(r"SLOW (\d+)", script):
                 time.sleep(int(slow[1]))
@@ -177,5 +183,6 @@ class _Handler(BaseHTTPRequestHandler):
 class ScriptedModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.follow_up = ""
         self.requests, self.url = [], f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -98,10 +98,7 @@ def test_a_resumed_conversation_gets_its_jobs_back_with_no_tool_call(installed, 
     lab, window = installed, installed.open()
     window.call("CronCreate", "STILL-HERE", every="1h")
     [job] = lab.wakeloop("list")
-    time.sleep(1)  # Hosts save the conversation a moment after the turn.
     window.quit()
-    if host == "codex":
-        lab.run("codex", "app-server", "daemon", "stop")
     eventually(lambda: lab.wakeloop("list")[0]["status"] == "closed")
     resume = {"claude": "--resume", "codex": "resume", "opencode": "--session", "gemini": "--resume"}
     window = lab.open(resume[host], job["conversation"])

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
+from tests.hosts.lab import WAKELOOP
 from tests.hosts.test_installed import nudge
-from tests.support.process import eventually
+from tests.support.process import ServeProcess, eventually
 
 pytestmark = pytest.mark.hosts
 
@@ -119,3 +120,36 @@ def test_a_scheduled_prompt_cannot_read_files_or_run_commands_as_typed_text_can(
     window.call("CronCreate", f"/review @{secret} @notes.txt !`cat notes.txt` !{{cat notes.txt}} WAKE-UP", at="2s")
     nudge(window)
     assert "TOP-SECRET" not in eventually(lambda: installed.heard("WAKE-UP"))[0].body
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_a_watch_is_approved_in_the_host_and_costs_no_request_until_it_changes(installed, host):
+    lab, window, status = installed, installed.open(), installed.write("status", "pending")
+    window.say(f"CALL CronCreate {json.dumps({'prompt': 'Look', 'every': '1s', 'watch': ['cat', str(status)]})}")
+    eventually(lambda: "wakeloop: allow this?" in window.screen())
+    time.sleep(2)  # Hosts ignore keys that come as a dialog opens.
+    assert lab.wakeloop("list")[0]["watch"]["checks"] == 0
+    window.press(*{"claude": ["Space", "Down", "Enter"], "codex": ["Enter"]}[host])
+    eventually(lambda: len(lab.model.requests) == 2)
+    eventually(lambda: lab.wakeloop("list")[0]["watch"]["turnsSaved"] >= 5)
+    assert len(lab.model.requests) == 2
+    lab.write("next", "failed").rename(status)
+    eventually(lambda: lab.states()[-1:] == ["done"])
+    assert ["| +failed" in request.text for request in lab.model.requests[2:]] == [True]
+
+
+@only("claude")
+def test_claude_over_http_is_woken_by_a_task_and_stays_free_meanwhile(labs, host):
+    lab = labs(host)
+    change_settings(lab, ".claude/settings.json", permissions={"defaultMode": "default", "allow": ["mcp__wakeloop"]})
+    with ServeProcess(lab.env, command=WAKELOOP) as server:
+        token = lab.wakeloop("token", "create", "laptop", "--repo", lab.project)["token"]
+        remote = ("--transport", "http", "wakeloop", f"{server.url}/mcp", "--header", f"Authorization: Bearer {token}")
+        lab.run("claude", "mcp", "add", *remote)
+        window = lab.open(server=False)
+        window.call("CronCreate", "WAKE-UP", at="12s")
+        window.call("CronWait")
+        window.say("MEANWHILE")
+        [woken] = eventually(lambda: lab.heard("WAKE-UP"))
+        assert lab.heard("MEANWHILE")[0].at < woken.at
+        print("seconds from due to the model:", lab.lateness("WAKE-UP", lab.runs()[0]))

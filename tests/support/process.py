@@ -94,3 +94,20 @@ class ServerProcess:
         self.process.stdout.close()
         with suppress(BrokenPipeError):
             self.process.stdin.close()
+
+
+class ServeProcess:
+    """`wakeloop serve` on a free port."""
+
+    def __init__(self, env=None, port=0, command="wakeloop", **options):
+        words = [command, "serve", "--port", str(port)]
+        self.process = subprocess.Popen(words, env=env or os.environ, stdout=subprocess.PIPE, text=True, **options)
+        self.url, self.link = (self.process.stdout.readline().split()[-1] for _ in range(2))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(PATIENCE_SECONDS)
+        self.process.stdout.close()

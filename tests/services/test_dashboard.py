@@ -1,0 +1,99 @@
+"""The dashboard, in real Chromium."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support.process import ServerProcess, wakeloop_json
+
+pytestmark = pytest.mark.services
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=20_000)
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def page(server):
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        surprises = []
+        page.on("pageerror", lambda error: surprises.append(error))
+        page.on("dialog", lambda dialog: surprises.append(dialog))
+        page.on("request", lambda request: request.url.startswith(server.url) or surprises.append(request.url))
+        yield page
+        assert surprises == []
+
+
+def test_it_shows_nothing_before_signing_in(page, server):
+    page.goto(server.url)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(page.get_by_role("button", name="New schedule")).to_be_hidden()
+
+
+def test_add_edit_pause_run_answer_archive_and_delete(page, server, repo):
+    page.goto(server.link)
+    page.get_by_role("button", name="New schedule").click()
+    form = page.get_by_role("dialog")
+    form.get_by_label("Name").fill("triage")
+    form.get_by_label("Repo").fill(str(repo))
+    form.get_by_label("Prompt").fill(f"{MARKUP}\nWRITE report.txt")
+    form.get_by_role("button", name="Daily").click()
+    form.get_by_label("Sun", exact=True).uncheck()
+    form.get_by_role("button", name="Add a time").click()
+    expect(form.get_by_label("Next runs")).to_contain_text("at 09:00, 18:00 on Mon-Sat")
+    form.get_by_label("Agent").select_option("codex")
+    form.get_by_role("button", name="Save").click()
+    expect(form.get_by_role("alert")).to_contain_text("npm install")
+    form.get_by_label("Agent").select_option("asker")
+    form.get_by_role("button", name="Save").click()
+
+    row = page.get_by_role("listitem", name="triage", exact=True)
+    row.get_by_role("button", name="Edit").click()
+    form.get_by_role("button", name="Mon-Fri").click()
+    form.get_by_role("button", name="Save").click()
+    expect(row).to_contain_text("at 09:00, 18:00 on Mon-Fri")
+    row.get_by_role("switch").click()
+    expect(row).to_contain_text("Paused")
+    assert [(job["days"], job["paused"]) for job in wakeloop_json("list")] == [("mon,tue,wed,thu,fri", True)]
+
+    row.get_by_role("button", name="Run now").click()
+    needs_you = page.get_by_role("region", name="Needs you")
+    expect(needs_you).to_contain_text("Write report.txt")
+    needs_you.get_by_role("button", name="Allow").click()
+    expect(needs_you).to_contain_text("Finished with work")
+    row.get_by_role("button", name=re.compile("^Done")).click()
+    for text in (MARKUP, "Write: allow_once", "$0.25"):
+        expect(page.get_by_role("dialog")).to_contain_text(text)
+    page.keyboard.press("Escape")
+    needs_you.get_by_role("button", name="Archive").click()
+    page.get_by_role("button", name="Save and archive").click()
+    expect(needs_you).to_be_hidden()
+
+    row.get_by_role("button", name="Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Nothing is scheduled")).to_be_visible()
+    assert wakeloop_json("list") == []
+
+
+def test_it_follows_other_processes_by_keyboard_on_a_phone(page, server, home):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(server.link)
+    with ServerProcess() as here, ServerProcess(cwd=home) as elsewhere:
+        here.call("CronCreate", prompt=MARKUP + "x" * 300, every="1h")
+        elsewhere.call("CronCreate", prompt="Watch CI", every="2h", watch=["echo", MARKUP])
+        rows = page.get_by_role("region", name="Scheduled").get_by_role("listitem")
+        expect(rows).to_contain_text([MARKUP, "Needs approval"])
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.get_by_role("button", name="Approve").press("Enter")
+        expect(rows.last).to_contain_text("in 2 hours")
+
+        rows.first.get_by_role("switch").press("Space")
+        expect(rows.last).to_contain_text("Paused")
+        expect(rows.last.get_by_role("switch")).to_be_focused()
+        page.reload()
+        page.get_by_role("region", name="Scheduled").get_by_label("Repo").select_option(label="home")
+        expect(rows).to_contain_text(["Watch CI"])
+        expect(rows).to_have_count(1)

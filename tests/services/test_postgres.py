@@ -1,0 +1,67 @@
+"""What only PostgreSQL does. The rest of the suite runs on it with `tests/run --postgres`."""
+
+import asyncio
+import os
+
+import psycopg
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.process import ServeProcess, ServerProcess, eventually, wakeloop, wakeloop_json
+
+pytestmark = pytest.mark.services
+
+
+@pytest.fixture
+def shared(postgres):
+    return {"WAKELOOP_DATABASE_URL": postgres.emptied()}
+
+
+@pytest.mark.timeout(400)
+def test_three_nodes_lose_and_repeat_nothing_through_a_kill_and_a_database_restart(postgres, tmp_path):
+    with Cluster(postgres, tmp_path, conversation_count=1000, job_count=50_000, runs_a_second=100) as cluster:
+        asyncio.run(cluster.run(seconds=32, faults=True))
+        assert (cluster.expected_slots(), cluster.lost_slots(), cluster.repeats(labelled=False)) == (3200, 0, 0)
+
+
+def test_a_sqlite_store_moves_whole_and_only_when_it_is_idle(repo, token, shared):
+    job = wakeloop_json(
+        "add", "--name", "n", "--prompt", "héllo", "--agent", "asker", "--every", "1h", "--watch", "true"
+    )
+    with ServeProcess():
+        run = wakeloop_json("run", job["id"])["id"]
+        eventually(lambda: wakeloop_json("runs", run).get("reply") and not wakeloop_json("runs", run)["worktree"])
+        assert "is in use" in wakeloop("move-store", env=shared, check=False).stderr
+    assert wakeloop_json("move-store", env=shared)["runs"] == 1
+    for words in (["list"], ["runs", run], ["token", "list"]):
+        assert wakeloop_json(*words, env=shared) == wakeloop_json(*words)
+    assert "already has jobs" in wakeloop("move-store", env=shared, check=False).stderr
+
+
+def test_a_schedule_runs_on_the_node_that_has_its_agent(repo, shared, tmp_path):
+    without_agents = os.environ | shared | {"WAKELOOP_HOME": str(tmp_path / "other")}
+    with ServeProcess(without_agents), ServeProcess(os.environ | shared):
+        for name in "abcd":
+            options = ("--prompt", "$ echo $WAKELOOP_HOME", "--agent", "shell", "--at", "1s")
+            wakeloop_json("add", "--name", name, *options, env=shared)
+        eventually(
+            lambda: [run["summary"] for run in wakeloop_json("runs", env=shared)] == [str(tmp_path / "store")] * 4
+        )
+
+
+def test_a_machine_whose_lease_lapses_hands_over_its_durable_jobs(shared, postgres, tmp_path):
+    with ServerProcess(env=shared, home=tmp_path / "other") as creator:
+        job = creator.call("CronCreate", prompt="p", at="1s", durable=True)["id"]
+    with ServerProcess(env=shared) as heir:
+        assert wakeloop_json("list", env=shared)[0]["host"] == "test-host"
+        assert heir.events.get(timeout=60)["job"] == job
+
+
+def test_a_newer_format_and_a_bad_url_are_named_without_the_password(shared, postgres):
+    wakeloop("list", env=shared)
+    with psycopg.connect(postgres.url) as connection:
+        connection.execute("UPDATE wakeloop.format SET version = 99")
+    assert "format 99, newer" in wakeloop("list", env=shared, check=False).stderr
+    for url in ("postgresql://me:hunter2@/db?host=/nowhere", "postgresql://me:hunter2%zz@[/db"):
+        said = wakeloop("list", env={"WAKELOOP_DATABASE_URL": url}, check=False).stderr
+        assert ("database_url failed" in said, "hunter2" in said) == (True, False)
