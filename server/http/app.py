@@ -5,6 +5,7 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
 from ...scheduler import tokens
@@ -22,7 +23,16 @@ def build_app(s: Scheduler) -> FastAPI:
     # The built-in documentation pages load their scripts from elsewhere.
     app = FastAPI(title="wakeloop", version=VERSION, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
-    app.include_router(build_api(s))
+    app.include_router(api := build_api(s))
+
+    @app.exception_handler(405)
+    async def wrong_method(request: Request, error: Exception) -> Response:
+        # The router itself names only the methods of the first route that has the path.
+        routes = [
+            route for route in api.routes if isinstance(route, APIRoute) and route.path_regex.match(request.url.path)
+        ]
+        allowed = ", ".join(sorted({method for route in routes for method in route.methods or ()} or {"GET"}))
+        return JSONResponse({"detail": f"This path takes {allowed}."}, 405, {"allow": allowed})
 
     @app.exception_handler(Refusal)
     async def refused(request: Request, refusal: Refusal) -> Response:

@@ -2,14 +2,22 @@
 
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ...scheduler.records import Asking, RunState
 from ...scheduler.schedules.editing import LARGEST_LIMIT
 
 T = TypeVar("T")
-Limit = Annotated[int, Field(ge=0, le=LARGEST_LIMIT, description="0 means no limit.")]
+
+
+def _as_integer(value: object) -> object:
+    """JSON does not tell 5 from 5.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = BeforeValidator(_as_integer)
+Limit = Annotated[int, Field(ge=0, le=LARGEST_LIMIT, description="0 means no limit."), Whole]
 
 
 class _Sent(BaseModel):
@@ -62,7 +70,9 @@ class ScheduleChanges(_Options):
 
 class Answer(_Sent):
     answer: str = Field(description="`allow`, `deny`, or a reply.")
-    asked: int | None = Field(None, description="The run's `asked`, so that a newer question is not answered unseen.")
+    asked: Annotated[int, Whole] | None = Field(
+        None, description="The run's `asked`, so that a newer question is not answered unseen."
+    )
 
 
 class Archiving(_Sent):

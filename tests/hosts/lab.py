@@ -18,7 +18,7 @@ from tests.hosts import accounts
 from tests.hosts.scripted_model import ScriptedModel
 from tests.support.process import eventually
 
-HOSTS = Path(__file__).parents[2] / ".hosts/node_modules/.bin"
+HOSTS = Path(__file__).parents[2] / ".tools/hosts/node_modules/.bin"
 WAKELOOP = Path(sys.executable).with_name("wakeloop")
 READY = {"claude": "manual mode on", "codex": "mock default", "opencode": "ctrl+p", "gemini": "Type your message"}
 NOTIFY_SEND = '#!/bin/sh\necho "$@" >> "$HOME/notifications"\n'
