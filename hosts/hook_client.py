@@ -46,6 +46,7 @@ def _relay(host: str, kind: str, named_pid: str = "") -> int:
     key = hook_key(host, int(host_pid))
     payload = b"{}" if named_pid else sys.stdin.buffer.read(LONGEST_PAYLOAD_BYTES).replace(b"\n", b" ")
     home = find_home()
+    os.umask(0o077)
     for folder in (home, hook_folder(home)):
         os.makedirs(folder, 0o700, exist_ok=True)
     os.chdir(hook_folder(home))  # A socket's path holds only about 100 bytes.

@@ -101,6 +101,7 @@ class HookedHost(Host):
                 _remove_leftovers()
                 name = f"{key}.{self.scheduler.node}.sock"
                 listener = socket.create_server(f"{name}~", family=socket.AF_UNIX)
+                os.chmod(f"{name}~", 0o600)
                 os.rename(f"{name}~", name)  # Whoever sees the name can connect.
             self.engine.tasks.start_soon(self._listen, listener, folder / name)
             with suppress(FileNotFoundError):

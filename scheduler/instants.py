@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from .durations import SECOND
 from .errors import Refusal, shown
 
+UNNAMED_SYSTEM_ZONE = "local"
+"""What tzlocal calls a zone file that was copied into place, as containers often have it."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -15,6 +17,9 @@ _MILLISECOND = timedelta(milliseconds=1)
 @cache
 def find_zone(name: str) -> ZoneInfo:
     try:
+        if name == UNNAMED_SYSTEM_ZONE:
+            with open("/etc/localtime", "rb") as rules:
+                return ZoneInfo.from_file(rules, key=name)
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         for known in available_timezones():

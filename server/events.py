@@ -166,7 +166,7 @@ def serve_events(server: Server[Any], connection_of: Callable[[Context], Connect
             previous.superseded.set()
         connection.subscriptions[conversation] = route
         try:
-            missed = reader.read(outbox.MOST_SENT_AT_ONCE * 10)
+            missed = reader.read(max(1, _last_position(reader.call) - start))
             end, reader.position = reader.position, start if missed else reader.position
             await route.notify("active", truncated=reader.truncated, heartbeatMs=heartbeat_ms)
             await route.send(missed)

@@ -354,6 +354,16 @@ async def test_a_backgrounded_conversation_goes_on_only_while_no_host_has_it(wor
     assert [run["route"] for run in world.cli("runs", job)] == ["log", "background", "log"]
 
 
+async def test_only_a_persons_own_prompt_may_attach_files_or_run_commands(world, repo, server):
+    text = "See @notes and !`id` for me@example.invalid"
+    commit(repo, ".agents/loop.md", text)
+    agent = await world.connect(agent="asker", model_schedules="allow")
+    jobs = [add(world, text, agent="asker"), add(world, "<<autonomous-loop>>", name="file", agent="asker")]
+    jobs.append(await agent.create(text, every="1h", fresh=True, name="proposed"))
+    disarmed = "See \\@notes and !\\`id` for me@example.invalid"
+    assert [(await outcome(world, job))["reply"][6:] for job in jobs] == [text, disarmed, disarmed]
+
+
 async def test_a_conversation_that_cannot_be_continued_is_refused(world, agent):
     assert "cannot be continued" in world.cli_refusal("background", await agent.create(every="1m"))
 

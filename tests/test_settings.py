@@ -5,6 +5,7 @@ import pytest
 from tests.support.process import wakeloop
 from wakeloop.scheduler.errors import Refusal
 from wakeloop.scheduler.home import find_home
+from wakeloop.scheduler.instants import iso
 from wakeloop.scheduler.settings import load_settings
 
 
@@ -48,6 +49,11 @@ def test_hosts_that_hide_xdg_variables_get_the_same_home(monkeypatch, home):
     monkeypatch.setenv("XDG_DATA_HOME", "/elsewhere")
     assert find_home() == plain
     assert plain.startswith(str(home))
+
+
+def test_a_system_zone_with_no_name_still_works(tmp_path, monkeypatch):
+    monkeypatch.setattr("tzlocal.get_localzone", lambda: "local")
+    assert iso(0, load(tmp_path, "").zone_name).startswith(("1970-01-01", "1969-12-31"))
 
 
 def test_the_system_zone_is_the_default_and_a_bad_one_is_named():

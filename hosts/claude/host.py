@@ -49,8 +49,8 @@ class ClaudeCode(HookedHost):
     _sent_at = 0
 
     def begin(self, start_note: Payload) -> None:
-        words = set(self.process.cmdline())
-        self._one_turn_only = bool(words & {"-p", "--print"}) and not any(w.startswith("--input-format") for w in words)
+        printing = self.here.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+        self._one_turn_only = printing and not any(word.startswith("--input-format") for word in self.process.cmdline())
         self._inbox = Inbox.of_host(self.here.environ, self.process.pid)
         self._status = read_status(self.here.environ, self.process.pid)
         self.current = (

@@ -12,7 +12,7 @@ from ..engine import until_stored
 from ..errors import Refusal
 from ..label import command_name, due_event
 from ..ports import Delivery
-from ..records import SCHEDULES, AgentRun, Conversation, Job, Run, Schedule
+from ..records import AgentRun, Conversation, Job, Run, Schedule
 from . import agent_runs
 from .editing import MICRO, launch_of, require_attended
 from .ports import AgentRunner, Launch, Speaker, Turn
@@ -78,13 +78,14 @@ class Attendant:
         self._save(agent=agent.name)
         if schedule:
             require_attended(schedule, agent.name, agent.can_ask)
-        text, skill = agent_run.answer or self._text, None
+        text, skill, typed_by_person = agent_run.answer or self._text, None, agent_run.answer is not None
         if text is None:
             if schedule and not agent_run.folder:
                 await self._create_worktree(job, schedule)
             body = s.resolve(job.prompt, job.project)
             text = due_event(job, run, body, Delivery("", True, command_prefix=agent.command_prefix)).text
             skill = command_name(body)
+            typed_by_person = body == job.prompt and not (job.watched or job.creator)
         self.said("person" if agent_run.answer else "prompt", text)
         return Turn(
             run=run.id,
@@ -96,7 +97,7 @@ class Attendant:
             skill=skill,
             session=agent_run.session,
             planning=agent_run.planning,
-            text_is_untrusted=run.conversation != SCHEDULES or (job.watched and not agent_run.answer),
+            text_is_untrusted=not typed_by_person,
         )
 
     async def _create_worktree(self, job: Job, schedule: Schedule) -> None:

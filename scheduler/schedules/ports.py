@@ -84,7 +84,7 @@ class Turn:
     """The conversation to continue."""
     planning: bool
     text_is_untrusted: bool
-    """No person has read it, so the agent must not expand anything in it as if one had typed it."""
+    """A model, a file or a watch wrote some of it, so the agent must not act on it as if a person had typed it."""
 
 
 class Witness(Protocol):

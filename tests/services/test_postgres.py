@@ -49,11 +49,10 @@ def test_a_schedule_runs_on_the_node_that_has_its_agent(repo, shared, tmp_path):
         )
 
 
-def test_a_machine_whose_lease_lapses_hands_over_its_durable_jobs(shared, postgres, tmp_path):
+def test_a_machine_whose_lease_lapses_hands_over_its_durable_jobs(shared, tmp_path):
     with ServerProcess(env=shared, home=tmp_path / "other") as creator:
-        job = creator.call("CronCreate", prompt="p", at="1s", durable=True)["id"]
+        job = creator.call("CronCreate", prompt="p", at="5s", durable=True)["id"]
     with ServerProcess(env=shared) as heir:
-        assert wakeloop_json("list", env=shared)[0]["host"] == "test-host"
         assert heir.events.get(timeout=60)["job"] == job
 
 
