@@ -14,7 +14,7 @@ log = logging.getLogger("wakeloop")
 
 def notify(title: str, body: str, urls: Sequence[str]) -> None:
     body = "".join(character if character.isprintable() else " " for character in body)
-    log.warning("%s: %s", title, body)
+    log.warning("%s: %s", title.removeprefix("wakeloop: "), body)
     _to_desktop(title, body)
     if urls:
         threading.Thread(target=_through_apprise, args=(title, body, urls)).start()

@@ -142,7 +142,8 @@ def _place_durable_jobs(s: Scheduler, scope: str) -> None:
         "node IS NOT NULL AND principal = ? AND project = ? AND host <> ? ORDER BY wakes DESC, active_at DESC",
         *(principal, project, IN_A_RUN),
     )
-    open_ids = [each.id for each in candidates if is_open(s, each)]
+    live_nodes = {node for node in {each.node for each in candidates} if node and s.peers.is_alive(node)}
+    open_ids = [each.id for each in candidates if each.node in live_nodes]
     rightful, values = "CAST(NULL AS TEXT)", []
     if open_ids:
         rightful, values = f"CASE WHEN creator IN ({marks(open_ids)}) THEN creator ELSE ? END", [*open_ids, open_ids[0]]

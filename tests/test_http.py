@@ -193,11 +193,11 @@ async def test_a_conversation_belongs_to_its_token_and_is_told_apart_by_its_id(w
         assert len(await agent.jobs()) == 1
 
 
-async def test_an_earlier_client_gets_log_notifications(world, server):
+async def test_an_earlier_client_gets_log_notifications_for_as_long_as_its_stream_is_open(world, server):
     async with remote(server, bearer(world, "t"), mode="legacy") as agent:
-        job = await agent.create(at="1m")
+        job = await agent.create(at="3d")
         await agent.jobs()
-        await world.jump(60)
+        await world.every(86_400, 3)
         assert (await until(lambda: agent.heard))[0]["job"] == job
 
 

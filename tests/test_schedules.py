@@ -201,6 +201,10 @@ async def test_an_attended_run_waits_without_hanging_or_holding_a_place(world):
     assert Path(asking["worktree"], "report.txt").exists()
 
 
+async def test_a_garbled_reply_is_kept_as_far_as_it_can_be(world, server):
+    assert (await outcome(world, add(world, "GARBLE", agent="asker")))["summary"] == "(ask) half ? of it"
+
+
 async def test_deny_and_autopilot(world, server):
     denied = await outcome(world, add(world, "WRITE a", agent="asker"))
     world.cli("answer", denied["id"], "deny")

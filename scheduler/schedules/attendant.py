@@ -16,7 +16,7 @@ from ..records import AgentRun, Conversation, Job, Run, Schedule
 from . import agent_runs
 from .editing import MICRO, launch_of, require_attended
 from .ports import AgentRunner, Launch, Speaker, Turn
-from .transcript import SAVED_AFTER, Transcript
+from .transcript import SAVED_AFTER, Transcript, storable
 
 log = logging.getLogger("wakeloop")
 
@@ -65,8 +65,8 @@ class Attendant:
             work = await anyio.to_thread.run_sync(s.worktrees.work_in, agent_run)
         except Refusal as refusal:
             work = [f"a worktree that cannot be read ({refusal})"]
-        outcome = "failed" if reply is None else "done"
-        await until_stored(s, lambda: agent_runs.finish(s, self._run_id, outcome, reply or error, work, self._can_ask))
+        outcome, text = "failed" if reply is None else "done", storable(reply or error)
+        await until_stored(s, lambda: agent_runs.finish(s, self._run_id, outcome, text, work, self._can_ask))
 
     async def _prepare(self) -> Turn:
         s = self._s
@@ -147,7 +147,7 @@ class Attendant:
         async with self._one_request_at_a_time:
             self.said("wakeloop", f"The agent asks for permission: {request}")
             self._transcript.save()
-            if self._deadline is None or not agent_runs.ask(s, self._run_id, "permission", request):
+            if self._deadline is None or not agent_runs.ask(s, self._run_id, "permission", storable(request)):
                 return False
             time_left, self._deadline = self._deadline - s.clock.now(), None
             try:

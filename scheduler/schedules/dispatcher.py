@@ -78,6 +78,8 @@ class Dispatcher:
         async def attend() -> None:
             try:
                 await attendant.attend()
+            except Exception:  # The other runs go on.
+                log.exception("The end of run %s could not be recorded", run_id)
             finally:
                 if self._attendants.get(run_id) is attendant:
                     del self._attendants[run_id]

@@ -9,6 +9,11 @@ LONGEST_ENTRY = 20_000
 SAVED_AFTER = SECOND
 
 
+def storable(text: str) -> str:
+    """An agent's JSON can hold half a character, which no database takes."""
+    return text.replace("\0", "").encode(errors="replace").decode()
+
+
 class Transcript:
     """Joins an agent's many small chunks into entries, and saves them in batches."""
 
@@ -24,7 +29,7 @@ class Transcript:
     def add(self, speaker: Speaker, text: str) -> None:
         if self._room <= 0 and speaker in ("agent", "tool"):
             return
-        text = text[:LONGEST_ENTRY].replace("\0", "").encode(errors="replace").decode()
+        text = storable(text[:LONGEST_ENTRY])
         self._room -= len(text)
         if speaker == "agent" and self._unsaved and self._unsaved[-1][0] == "agent":
             text = self._unsaved.pop()[1] + text

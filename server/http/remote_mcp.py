@@ -19,7 +19,7 @@ from starlette.types import Message, Receive, Scope, Send
 from ...hosts.host import Surroundings
 from ...hosts.project import find_project
 from ...scheduler import tokens
-from ...scheduler.durations import DAY
+from ...scheduler.durations import DAY, SECOND
 from ...scheduler.engine import Engine
 from ...scheduler.errors import shown
 from ...scheduler.outbox import NEVER
@@ -41,7 +41,8 @@ class _Client:
     """One token's conversations, least recently used first, and its requests under way."""
 
     conversations: dict[str, tuple[Connection, int]] = field(default_factory=dict[str, tuple[Connection, int]])
-    requests: set[anyio.CancelScope] = field(default_factory=set[anyio.CancelScope])
+    requests: dict[anyio.CancelScope, str] = field(default_factory=dict[anyio.CancelScope, str])
+    """With the conversation that each one's headers name."""
 
 
 async def _no_resources(context: Context, params: types.PaginatedRequestParams) -> HandlerResult:
@@ -59,7 +60,7 @@ class RemoteMcp:
         server = build_server(self._connection_of)
         for method in ("resources/list", "resources/templates/list"):
             server.add_request_handler(method, types.PaginatedRequestParams, _no_resources)
-        self._sessions = StreamableHTTPSessionManager(server)
+        self._sessions = StreamableHTTPSessionManager(server, session_idle_timeout=CLOSED_AFTER_IDLE / SECOND)
         engine.add_duty(ACCESS, self._close_what_has_ended)
 
     @asynccontextmanager
@@ -70,6 +71,8 @@ class RemoteMcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         token: Token = scope[TOKEN]
         client, exchange = self._clients.setdefault(token.id, _Client()), Exchange()
+        headers = Headers(scope=scope)
+        session = headers.get("mcp-session-id")
         # With a user, the SDK lets only the token that opened a session use it.
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=token.id, scopes=[]))
         scope[EXCHANGE], started, finished = exchange, False, False
@@ -88,17 +91,17 @@ class RemoteMcp:
             exchange.answered |= b'"result"' in message.get("body", b"")
 
         with anyio.CancelScope() as request:
-            client.requests.add(request)
+            client.requests[request] = f"{token.id}:{headers.get(HEADER) or session}"
             try:
                 await self._sessions.handle_request(scope, watched_receive, watched_send)
             finally:
-                client.requests.discard(request)
+                del client.requests[request]
                 exchange.end()
         if request.cancelled_caught and not finished:
             if not started:
                 await send({"type": "http.response.start", "status": 401})
             await send({"type": "http.response.body"})
-        if scope["method"] == "DELETE" and (session := Headers(scope=scope).get("mcp-session-id")):
+        if scope["method"] == "DELETE" and session:
             self._close(client, f"{token.id}:{session}")
 
     def _connection_of(self, context: Context) -> Connection:
@@ -135,7 +138,7 @@ class RemoteMcp:
             for conversation, (connection, used_at) in list(client.conversations.items()):
                 if not revoked and self._s.clock.now() - used_at < CLOSED_AFTER_IDLE:
                     break
-                if revoked or not connection.is_listening(conversation):
+                if revoked or not (connection.is_listening(conversation) or conversation in client.requests.values()):
                     self._close(client, conversation)
             if revoked:
                 for request in self._clients.pop(token_id).requests:

@@ -1,4 +1,4 @@
-"""The smallest ACP agent. The prompt's last line says what it does: WRITE <file>, or anything else to repeat it."""
+"""The smallest ACP agent. The prompt's last line says what it does: WRITE <file>, GARBLE, or else to repeat it."""
 
 import json
 import sys
@@ -19,6 +19,8 @@ def take_turn(text):
     last = text.splitlines()[-1]
     if mode == "plan":
         last = f"My plan: {last}"
+    elif last == "GARBLE":
+        last = "half \ud83d of\0 it"
     elif last.startswith("WRITE "):
         update(sessionUpdate="tool_call", toolCallId="t1", title=f"Write {last[6:]}")
         verdict = "allow_once"
