@@ -2,7 +2,7 @@
 
 import json
 
-from ..scheduler import outbox
+from ..scheduler import outbox, sending
 from ..scheduler.ports import Delivery
 from .hooked import DISCONNECTED, HookedHost, HookLine, Payload
 
@@ -22,9 +22,9 @@ class HandOverHost(HookedHost):
         if runs:
             try:
                 await line.answer(json.dumps(self.continuation(batch.events[0].text)))
-                outbox.sent(self.scheduler, runs)
+                sending.sent(self.scheduler, runs)
             except DISCONNECTED:
-                outbox.send_failed(self.scheduler, runs, "the hook had ended")
+                sending.send_failed(self.scheduler, runs, "the hook had ended")
         return runs
 
 

@@ -11,8 +11,7 @@ from ..scheduler import turns
 from ..scheduler.conversations import ANONYMOUS, Identity
 from ..scheduler.engine import Engine
 from ..scheduler.errors import StoreError
-from ..scheduler.outbox import WAIT_ROUTE
-from ..scheduler.ports import Delivery, DueEvent, Route, SendError
+from ..scheduler.ports import WAIT_ROUTE, Delivery, DueEvent, Route, SendError
 from ..scheduler.records import LOCAL_USER
 from ..scheduler.turns import TurnState
 from ..sentinels import loop_command

@@ -1,8 +1,7 @@
 """The server inside a run that `wakeloop serve` started, whichever agent is its client."""
 
 from ..scheduler.conversations import Identity
-from ..scheduler.outbox import WAIT_ROUTE
-from ..scheduler.ports import Delivery, Route
+from ..scheduler.ports import WAIT_ROUTE, Delivery, Route
 from ..scheduler.records import SCHEDULES, Conversation
 from ..scheduler.schedules import agent_runs
 from ..scheduler.schedules.background import BACKGROUND

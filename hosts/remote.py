@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from ..scheduler import turns
 from ..scheduler.conversations import Identity
-from ..scheduler.outbox import EVENTS_ROUTE
-from ..scheduler.ports import Delivery, Route
+from ..scheduler.ports import EVENTS_ROUTE, Delivery, Route
 from ..scheduler.records import Conversation
 from ..scheduler.turns import TurnState
 from .host import Host, NoPush

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     import anyio
 
+NEVER = 2**62
+
 
 class Clock(Protocol):
     def now(self) -> int: ...

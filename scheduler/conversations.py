@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from . import ledger, outbox, slots
+from . import ledger, sending, slots
 from .core import Scheduler, atomic
 from .durations import format_duration
 from .records import LOCAL_USER, SCHEDULES, Conversation, Job, Run
@@ -76,7 +76,7 @@ def close_conversation(s: Scheduler, conversation_id: str, node: str | None) -> 
     s.store.update(conversation, node=None, busy_until=0)
     if conversation.background:
         s.changed(SCHEDULES)
-    outbox.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], may_have_arrived=True)
+    sending.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], may_have_arrived=True)
     _place_durable_jobs(s, project_scope(conversation))
 
 

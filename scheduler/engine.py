@@ -10,13 +10,13 @@ from typing import TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from . import conversations, history, outbox
-from .clock import Clock
+from . import conversations, history, outbox, sending
+from .clock import NEVER, Clock
 from .conversations import Identity
 from .core import Scheduler
 from .durations import HOUR, SECOND
 from .errors import StoreError
-from .outbox import NEVER, Batch
+from .outbox import Batch
 from .ports import Channel, Delivery, DueEvent, Route, SendError
 from .store.database import PEERS_CHANGED, RINGS_LOST
 
@@ -208,7 +208,7 @@ class Engine:
 
     def _take(self, entry: _Attached, route: Route) -> Batch:
         if entry.unsure and not entry.sending:
-            outbox.put_back_unsent(self.scheduler, entry.who.id)
+            sending.put_back_unsent(self.scheduler, entry.who.id)
         if route.delivery.wakes != entry.wakes:
             conversations.set_wakes(self.scheduler, entry.who.id, route.delivery.wakes)
         return outbox.take(self.scheduler, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
@@ -242,7 +242,9 @@ class Engine:
             log.warning(
                 "Sending by %s failed: %s", route.delivery.route, failure, exc_info=not isinstance(error, SendError)
             )
-        await until_stored(s, lambda: outbox.sent(s, runs) if failure is None else outbox.send_failed(s, runs, failure))
+        await until_stored(
+            s, lambda: sending.sent(s, runs) if failure is None else sending.send_failed(s, runs, failure)
+        )
         if entry.sending:
             entry.sending.set()
         entry.sending = None

@@ -1,6 +1,5 @@
-"""Create, list, delete, pause and run jobs. Every way in calls these."""
+"""Create, delete, pause and run jobs. Every way in calls these."""
 
-import re
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -11,14 +10,11 @@ from .core import Scheduler, atomic
 from .durations import format_duration
 from .errors import Missing, Refusal, shown
 from .instants import find_zone
-from .outbox import CONNECTION_ROUTES
+from .ports import CONNECTION_ROUTES
 from .prompts import check_prompt
-from .records import SCHEDULES, WATCHES, Conversation, Job, Run
+from .records import WATCHES, Conversation, Job, Run
 from .timing import Timing, When, plan_timing
 from .watches.setup import Watching, set_watch
-
-PAGE_SIZE = 100
-OVERVIEW_CURSOR = r"^([01])-([0-9]{1,15})-([a-z0-9]{8})$"
 
 
 class Created(NamedTuple):
@@ -122,45 +118,6 @@ def find(s: Scheduler, job_id: str, who: Identity | None = None) -> Job:
         ended = "was already deleted" if job.ending == "deleted" else "has already run for the last time"
         raise Missing(f"Job {job.id} {ended}. {lister} shows the jobs that remain.")
     return job
-
-
-def page(s: Scheduler, who: Identity, cursor: str | None) -> tuple[list[Job], str | None]:
-    """A conversation's jobs, oldest first: unlike due times, that order holds still between pages."""
-    created, _, job_id = (cursor or "0-").partition("-")
-    if not (created.isascii() and created.isdigit() and len(created) < 16):
-        raise Refusal(f"cursor {shown(cursor)} is not a nextCursor from CronList. Leave it out for the first page.")
-    after = f"scope = ? AND ending IS NULL AND (created_at, id) > (?, ?) ORDER BY created_at, id LIMIT {PAGE_SIZE + 1}"
-    found = [
-        job for scope in (who.id, project_scope(who)) for job in s.store.all(Job, after, scope, int(created), job_id)
-    ]
-    found.sort(key=lambda job: (job.created_at, job.id))
-    last = found[PAGE_SIZE - 1] if len(found) > PAGE_SIZE else None
-    return found[:PAGE_SIZE], last and f"{last.created_at}-{last.id}"
-
-
-def overview(
-    s: Scheduler,
-    project: str | None = None,
-    cursor: str | None = None,
-    limit: int = 2**31,
-    *,
-    schedules_only: bool = False,
-) -> tuple[list[Job], str | None]:
-    """Every conversation's live jobs, soonest first and paused last, and the cursor of the next page."""
-    where, values = "ending IS NULL", list[object]()
-    for column, wanted in (("project", project), ("scope", SCHEDULES if schedules_only else None)):
-        if wanted is not None:
-            where, values = f"{where} AND {column} = ?", [*values, wanted]
-    order = "paused, COALESCE(next_at, 0), id"
-    if cursor:
-        if not (place := re.fullmatch(OVERVIEW_CURSOR, cursor)):
-            raise Refusal(
-                f"cursor {shown(cursor)} is not a nextCursor from this list. Leave it out for the first page."
-            )
-        where, values = f"{where} AND ({order}) > (?, ?, ?)", [*values, place[1] == "1", int(place[2]), place[3]]
-    found = s.store.all(Job, f"{where} ORDER BY {order} LIMIT ?", *values, limit + 1)
-    last = found[limit - 1] if len(found) > limit else None
-    return found[:limit], last and f"{last.paused:d}-{last.next_at or 0}-{last.id}"
 
 
 @atomic

@@ -1,30 +1,22 @@
-"""Decide which waiting runs may go to a conversation now, and record how sending went."""
+"""Decide which waiting runs may go to a conversation now."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from . import failures, ledger, slots
+from . import failures, ledger, sending, slots
+from .clock import NEVER
 from .core import Scheduler, atomic
 from .durations import HOUR, MINUTE, SECOND
 from .errors import Refusal
 from .instants import iso
 from .label import due_event
-from .ports import Delivery, DueEvent
+from .ports import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent
 from .records import Conversation, Job, Run
-from .store.rows import marks
 from .watches import changes
 
-LOG_ROUTE = "log"
-WAIT_ROUTE = "CronWait"
-EVENTS_ROUTE = "events"
-CONNECTION_ROUTES = (LOG_ROUTE, WAIT_ROUTE, EVENTS_ROUTE)
-"""Routes that hand a run straight to the MCP client, with no host's queue in between."""
 RECEIPT_WAIT = MINUTE
 TURN_START_WAIT = 5 * SECOND
 """How long other runs stand back for a sent one to start its turn."""
-RETRY_DELAYS = (SECOND, 5 * SECOND, 15 * SECOND, MINUTE)
 MOST_SENT_AT_ONCE = 500
-NEVER = 2**62
 
 
 @dataclass
@@ -40,7 +32,7 @@ class Batch:
 
 @atomic
 def take(s: Scheduler, conversation_id: str, delivery: Delivery, *, ready: bool = True) -> Batch:
-    """Claim the due slots and mark what can go as sent. The caller then reports `sent` or `send_failed`."""
+    """Claim the due slots and mark what can go as sent. The caller then reports through `sending`."""
     batch = Batch()
     conversation = s.store.find(Conversation, conversation_id)
     if s.settings.disable or conversation is None or conversation.node != s.node:
@@ -180,114 +172,5 @@ def _check_receipts(s: Scheduler, conversation: Conversation) -> int | None:
     for run in s.store.all(Run, f"{expected} ORDER BY receipt_due_at", conversation.id):
         if (run.receipt_due_at or 0) > s.clock.now():
             return run.receipt_due_at
-        report_unreceived(s, run.id, f"no receipt: {conversation.host} has not started it after 60 s")
+        sending.report_unreceived(s, run.id, f"no receipt: {conversation.host} has not started it after 60 s")
     return None
-
-
-@atomic
-def report_unreceived(s: Scheduler, run_id: str, reason: str) -> None:
-    run = s.store.get(Run, run_id)
-    if run.state == "sent":
-        s.store.update(run, reason=reason, receipt_due_at=None)
-        if run.detail:
-            ledger.keep_change_pending(s, run)
-        s.alert(s.store.get(Job, run.job), "unreceived", f"Its prompt was sent, but there is {reason}.")
-
-
-@atomic
-def sent(s: Scheduler, run_ids: list[str]) -> None:
-    s.store.run(f"UPDATE runs SET in_flight = FALSE WHERE id IN ({marks(run_ids)})", *run_ids)
-
-
-@atomic
-def send_failed(s: Scheduler, run_ids: list[str], cause: str) -> None:
-    for run in _still_in_flight(s, run_ids):
-        if run.receipt_due_at:
-            s.store.run("UPDATE conversations SET busy_until = 0 WHERE id = ?", run.conversation)
-        if run.attempts < len(RETRY_DELAYS):
-            retry_at = s.clock.now() + RETRY_DELAYS[run.attempts]
-            _put_back(
-                s, run, f"sending failed and will be retried: {cause}", attempts=run.attempts + 1, retry_at=retry_at
-            )
-        else:
-            give_up(s, run.id, f"sending failed {run.attempts + 1} times: {cause}")
-
-
-@atomic
-def give_up(s: Scheduler, run_id: str, reason: str) -> None:
-    run = s.store.get(Run, run_id)
-    if run.state == "sent":
-        ledger.move(s, run, "failed", reason)
-        failures.count_failure(s, s.store.get(Job, run.job), run, reason)
-        s.changed(run.conversation)
-
-
-def recallable(s: Scheduler, conversation: str) -> list[str]:
-    """Runs that were sent and not received, and whose jobs have since been deleted."""
-    runs = [run for run in ledger.runs_in(s, conversation, "sent") if run.route not in CONNECTION_ROUTES]
-    return [run.id for run in runs if s.store.get(Job, run.job).ending == "deleted"]
-
-
-@atomic
-def withdraw(s: Scheduler, run_id: str, reason: str) -> None:
-    """Record that a message left the host's queue unread."""
-    run = s.store.get(Run, run_id)
-    if run.state == "sent":
-        ledger.move(s, run, "cancelled", reason)
-        s.changed(run.conversation)
-
-
-@atomic
-def put_back(s: Scheduler, run_ids: Iterable[str], *, may_have_arrived: bool) -> None:
-    """Undo a sending that was cut short. A run that may have arrived is sent once more, labelled."""
-    for run in _still_in_flight(s, run_ids):
-        if may_have_arrived and run.repeat:
-            give_up(s, run.id, "sending was cut short twice")
-        else:
-            _put_back(s, run, None, repeat=run.repeat or may_have_arrived)
-
-
-def put_back_unsent(s: Scheduler, conversation: str) -> None:
-    pushed = [run.id for run in ledger.runs_in(s, conversation, "sent") if run.route != WAIT_ROUTE]
-    put_back(s, pushed, may_have_arrived=True)
-
-
-def _still_in_flight(s: Scheduler, run_ids: Iterable[str]) -> list[Run]:
-    return [run for run in s.store.by_id(Run, list(run_ids)).values() if run.in_flight]
-
-
-def _put_back(s: Scheduler, run: Run, reason: str | None, **changes: object) -> None:
-    job = s.store.get(Job, run.job)
-    if job.ending not in (None, "fired"):
-        ledger.move(s, run, "cancelled", "the job ended")
-        return
-    ledger.revive_job(s, job)
-    s.store.update(job, turn_count=job.turn_count - 1)
-    if newer := ledger.waiting_run(s, job):
-        # A job keeps one waiting run.
-        s.store.run("DELETE FROM runs WHERE id = ?", newer.id)
-        s.store.update(job, last_run=run.id)
-        merged = run.merged + newer.missed + newer.merged + (newer.slot is not None)
-        changes |= {"merged": merged, "latest_at": newer.latest_at, "final": newer.final or run.final}
-    ledger.move(s, run, "due", reason, sent_at=None, position=None, conversation=job.owner, **changes)
-    s.changed(job.owner)
-
-
-def replay(s: Scheduler, conversation: str, delivery: Delivery, after: int, since: int, limit: int) -> list[DueEvent]:
-    """Events already in the stream that follow position `after` and were sent at `since` or later."""
-    runs = s.store.all(
-        Run,
-        "conversation = ? AND position > ? AND sent_at >= ? "
-        "AND EXISTS (SELECT 1 FROM jobs WHERE id = job AND COALESCE(ending, '') <> 'deleted') "
-        "ORDER BY position LIMIT ?",
-        *(conversation, after, since, limit),
-    )
-    events: list[DueEvent] = []
-    for run in runs:
-        job = s.store.get(Job, run.job)
-        try:
-            body = s.resolve(job.prompt, job.project)
-        except Refusal as refusal:
-            body = f"This prompt can no longer be read: {refusal}"
-        events.append(due_event(job, run, body, delivery))
-    return events

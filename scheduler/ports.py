@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+LOG_ROUTE = "log"
+WAIT_ROUTE = "CronWait"
+EVENTS_ROUTE = "events"
+CONNECTION_ROUTES = (LOG_ROUTE, WAIT_ROUTE, EVENTS_ROUTE)
+"""Routes that hand a run straight to the MCP client, with no host's queue in between."""
+
 
 @dataclass(frozen=True)
 class DueEvent:

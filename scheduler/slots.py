@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from . import ledger
 from .cadence import cadence_of
+from .clock import NEVER
 from .core import Scheduler
 from .durations import format_duration
 from .errors import Refusal
@@ -27,7 +28,7 @@ class Passed(NamedTuple):
 
 def next_slot(s: Scheduler, owner: str) -> int | None:
     # The bound hides a damaged value, which SQLite sorts after every number.
-    return s.store.value(f"SELECT MIN(next_at) FROM jobs WHERE owner = ? AND {ACTIVE} AND next_at < ?", owner, 2**62)
+    return s.store.value(f"SELECT MIN(next_at) FROM jobs WHERE owner = ? AND {ACTIVE} AND next_at < ?", owner, NEVER)
 
 
 def claim_due(s: Scheduler, owner: str) -> None:

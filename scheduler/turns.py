@@ -7,7 +7,7 @@ from . import conversations, failures, ledger, wakeups
 from .core import Scheduler, atomic
 from .durations import MINUTE
 from .errors import Refusal, shown
-from .outbox import WAIT_ROUTE
+from .ports import WAIT_ROUTE
 from .records import Conversation, Job, Run
 
 TurnState = Literal["busy", "done", "failed", "interrupted"]

@@ -13,12 +13,12 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from ..hosts.catalog import host_class
 from ..hosts.host import Host, NoPush, Surroundings, surviving_errors
 from ..hosts.in_run import InRun
+from ..hosts.jsonc import look_up
 from ..hosts.remote import Remote
-from ..scheduler import outbox, turns
+from ..scheduler import sending, turns
 from ..scheduler.conversations import IN_A_RUN
 from ..scheduler.engine import Engine
-from ..scheduler.outbox import LOG_ROUTE, WAIT_ROUTE
-from ..scheduler.ports import Delivery, DueEvent, Route
+from ..scheduler.ports import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent, Route
 from ..scheduler.views import View
 from ..tools.tool import Call
 from .elicitation import Elicitation
@@ -120,8 +120,10 @@ class Connection:
 
     def _take_back(self, runs: list[str]) -> None:
         with surviving_errors():
-            outbox.put_back(self.engine.scheduler, runs, may_have_arrived=False)
-        self.task_results = {task: result for task, result in self.task_results.items() if runs[0] not in repr(result)}
+            sending.put_back(self.engine.scheduler, runs, may_have_arrived=False)
+        for task, ended in list(self.task_results.items()):
+            if any(event["run"] in runs for event in look_up(ended, ("result", "structuredContent", "runs")) or ()):
+                del self.task_results[task]
 
     def cancelled(self, request: RequestId | None) -> None:
         """A cancellation that crossed the result on the wire means that nobody read it."""

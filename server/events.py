@@ -14,12 +14,12 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from ..hosts.host import NoPush
-from ..scheduler import outbox
+from ..scheduler import outbox, sending
 from ..scheduler.durations import MINUTE, SECOND
 from ..scheduler.errors import shown
-from ..scheduler.outbox import EVENTS_ROUTE
-from ..scheduler.ports import Delivery, DueEvent
+from ..scheduler.ports import EVENTS_ROUTE, Delivery, DueEvent
 from ..scheduler.records import Conversation
+from ..scheduler.replay import replay
 from ..tools.cron_wait import DueEventResult
 from ..tools.tool import Call
 from .connection import Connection, Context
@@ -64,7 +64,7 @@ class _Reader:
     def read(self, limit: int) -> list[DueEvent]:
         """The next events. Positions that were pruned, aged out or deleted are passed over as a gap."""
         end = _last_position(self.call)
-        events = outbox.replay(self.call.scheduler, self.call.who.id, STREAMING, self.position, self.since, limit)
+        events = replay(self.call.scheduler, self.call.who.id, STREAMING, self.position, self.since, limit)
         reached = events[-1].position or end if len(events) == limit else end
         self.truncated |= reached - self.position > len(events)
         self.position = reached
@@ -144,7 +144,7 @@ def serve_events(server: Server[Any], connection_of: Callable[[Context], Connect
         # With no cursor, a poll starts from now and carries nothing, so waiting runs stay for the next one.
         batch = outbox.take(s, conversation, POLLING, ready=params.cursor is not None)
         if batch.events:
-            outbox.sent(s, [event.run for event in batch.events])
+            sending.sent(s, [event.run for event in batch.events])
         events = reader.read(min(params.max_events or MOST_PER_POLL, MOST_PER_POLL))
         connection.engine.look_again(conversation)
         return {

@@ -76,6 +76,25 @@ async def test_claude_with_hooks_gets_one_prompt_at_a_time_between_turns(world, 
     assert [(run["state"], run["reason"]) for run in world.cli("runs")] == [("sent", None), ("failed", "rate_limit")]
 
 
+async def test_a_late_idle_status_does_not_let_a_second_prompt_into_the_first_ones_turn(world, inbox, home):
+    def show(status):
+        fields = {"sessionId": "first", "status": status, "statusUpdatedAt": world.clock.now()}
+        (home / f".claude/sessions/{os.getpid()}.json").write_text(json.dumps(fields))
+
+    (home / ".claude/sessions").mkdir(parents=True)
+    show("busy")
+    agent = await world.connect("claude-code", "auto", environ=inbox.environ)
+    await hook("claude", "prompt", session_id="first", prompt="hello")
+    await agent.create("one", at="1m")
+    await agent.create("two", at="1m")
+    await world.jump(60)
+    await hook("claude", "stop", session_id="first")
+    await world.jump(0.01)
+    show("idle")
+    await world.jump(0.2)
+    assert len(inbox.take()) == 1
+
+
 async def test_a_lost_receipt_is_shown_once_and_the_next_slot_goes_ahead(world, inbox):
     await hook("claude", "start", session_id="first")
     await (await world.connect("claude-code", "auto", environ=inbox.environ)).create(every="2m")

@@ -5,7 +5,7 @@ from typing import NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ..scheduler import jobs
+from ..scheduler import listing
 from ..scheduler.instants import iso
 from ..scheduler.records import Job, Run, Watch
 from ..scheduler.views import View, delivery_view, job_view, run_view, watch_view
@@ -34,7 +34,7 @@ class Listing(TypedDict):
 
 async def list_jobs(call: Call, arguments: CronList) -> View:
     s = call.scheduler
-    page, cursor = jobs.page(s, call.who, arguments.cursor)
+    page, cursor = listing.page(s, call.who, arguments.cursor)
     last_runs = s.store.by_id(Run, [job.last_run for job in page])
     watches = s.store.by_id(Watch, [job.id for job in page if job.watched])
     now, delivery = iso(s.clock.now(), s.settings.zone_name), call.delivery

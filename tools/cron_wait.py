@@ -4,8 +4,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from ..scheduler.durations import SECOND
-from ..scheduler.outbox import WAIT_ROUTE
-from ..scheduler.ports import Delivery
+from ..scheduler.ports import WAIT_ROUTE, Delivery
 from ..scheduler.views import View
 from .tool import Arguments, Call, Number, Tool
 

@@ -120,7 +120,7 @@ class ClaudeCode(HookedHost):
             self.report(conversation, "done" if kind == "stop" else "failed", reason=text_in(payload, "error") or None)
 
     def observe(self) -> None:
-        previous, status = self._status, read_status(self.here.environ, self.process.pid)
+        status = read_status(self.here.environ, self.process.pid)
         if status is None:
             return
         self._status, now = status, self.scheduler.clock.now()
@@ -134,9 +134,7 @@ class ClaudeCode(HookedHost):
                 self._busy_reported_at = now
                 self.report(self.current, "busy", runs)
                 self._follow()
-            elif (
-                not status.busy and not self._prompt_hook_at and (runs or self._busy_reported_at or status != previous)
-            ):
+            elif not status.busy and not self._prompt_hook_at and (runs or self._busy_reported_at):
                 self._busy_reported_at = 0
                 self.report(self.current, "done", runs)
         if (

@@ -16,7 +16,7 @@ import anyio
 import psutil
 from websockets.exceptions import WebSocketException
 
-from ...scheduler import outbox
+from ...scheduler import sending
 from ...scheduler.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route, SendError
 from ...scheduler.turns import TurnState
@@ -119,7 +119,7 @@ class Codex(HookedHost):
                 said = result.stderr.decode(errors="replace").strip()[-300:]
                 raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
             if thread_id in self._interrupted:
-                outbox.report_unreceived(self.scheduler, event.run, _PAUSED)
+                sending.report_unreceived(self.scheduler, event.run, _PAUSED)
 
     def observe(self) -> None:
         if self._threads:

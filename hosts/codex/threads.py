@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import anyio
 from anyio.abc import TaskGroup
 
-from ...scheduler import ledger, outbox
+from ...scheduler import ledger, outbox, sending
 from ...scheduler.durations import MINUTE, SECOND
 from ...scheduler.engine import sleep_until
 from ...scheduler.label import runs_named_in
@@ -157,16 +157,16 @@ class Threads:
             async with thread.turn:
                 listed = await self._daemon.request("thread/queue/list", threadId=thread_id, limit=100)
                 queued = {run: message["id"] for message in listed["data"] for run in _runs_in(message["input"])}
-                for run_id in set(outbox.recallable(s, thread_id)) & queued.keys():
+                for run_id in set(sending.recallable(s, thread_id)) & queued.keys():
                     answer = await self._daemon.request(
                         "thread/queue/delete", threadId=thread_id, queuedSubmissionId=queued[run_id]
                     )
                     if answer.get("deleted"):
-                        outbox.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
+                        sending.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
                 for run in ledger.runs_in(s, thread_id, "sent"):
                     overdue = s.clock.now() - (run.sent_at or 0) > outbox.RECEIPT_WAIT
                     if overdue and run.id not in queued and not thread.active and not listed.get("nextCursor"):
-                        outbox.withdraw(s, run.id, "it left Codex's queue without starting a turn")
+                        sending.withdraw(s, run.id, "it left Codex's queue without starting a turn")
 
 
 def _runs_in(parts: Iterable[Message]) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, time
 
 from .. import ledger, slots
+from ..clock import NEVER
 from ..core import Scheduler, atomic
 from ..durations import DAY, MINUTE, format_duration
 from ..errors import Refusal
 from ..instants import find_zone, first_reaching, to_local
-from ..outbox import NEVER
 from ..records import SCHEDULES, AgentRun, Job, Run, Schedule
 from . import agent_runs
 from .editing import MICRO, launch_of

@@ -6,10 +6,10 @@ import anyio
 import anyio.to_thread
 
 from .. import approvals
+from ..clock import NEVER
 from ..core import Scheduler, atomic
 from ..engine import Engine, sleep_until, until_stored
 from ..errors import StoreError
-from ..outbox import NEVER
 from ..records import SCHEDULES, WATCHES, Job, Watch
 from . import changes
 from .ports import CheckFailed

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ...hosts.project import find_project
-from ...scheduler import history, jobs
+from ...scheduler import history, jobs, listing
 from ...scheduler.cadence import Calendar
 from ...scheduler.clock import SystemClock
 from ...scheduler.core import Scheduler
@@ -34,7 +34,7 @@ def upcoming(arguments: Namespace) -> None:
 
 @with_store
 def list_jobs(s: Scheduler, arguments: Namespace) -> None:
-    listed = job_details(s, jobs.overview(s, arguments.repo and find_project(arguments.repo))[0])
+    listed = job_details(s, listing.overview(s, arguments.repo and find_project(arguments.repo))[0])
     if arguments.json:
         return print_json(listed)
     rows = (

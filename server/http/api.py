@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Security
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
-from ...scheduler import approvals, history, jobs
+from ...scheduler import approvals, history, jobs, listing
 from ...scheduler.cadence import cadence_of
 from ...scheduler.core import Scheduler
 from ...scheduler.errors import Refusal
@@ -28,7 +28,7 @@ from . import models
 
 T = TypeVar("T")
 PageSize = Annotated[int, Query(ge=1, le=500)]
-JobCursor = Annotated[str | None, Query(pattern=jobs.OVERVIEW_CURSOR)]
+JobCursor = Annotated[str | None, Query(pattern=listing.OVERVIEW_CURSOR)]
 RECENT_RUNS = 14
 PREVIEWED = 5
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -78,7 +78,7 @@ def build_api(s: Scheduler) -> APIRouter:
         return shown(job, notes + ([first] if first else []))
 
     def page_of_jobs(repo: str | None, cursor: str | None, limit: int, schedules_only: bool) -> View:
-        found, following = jobs.overview(s, repo or None, cursor, limit, schedules_only=schedules_only)
+        found, following = listing.overview(s, repo or None, cursor, limit, schedules_only=schedules_only)
         recent = history.latest_of_each(s, found, RECENT_RUNS)
         strips = [[run_view(run, job.timezone) for run in recent[job.id]] for job in found]
         items = [view | {"recentRuns": strip} for view, strip in zip(job_details(s, found), strips, strict=True)]

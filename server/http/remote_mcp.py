@@ -19,10 +19,10 @@ from starlette.types import Message, Receive, Scope, Send
 from ...hosts.host import Surroundings
 from ...hosts.project import find_project
 from ...scheduler import tokens
+from ...scheduler.clock import NEVER
 from ...scheduler.durations import DAY, SECOND
 from ...scheduler.engine import Engine
 from ...scheduler.errors import shown
-from ...scheduler.outbox import NEVER
 from ...scheduler.records import ACCESS, Token
 from ..connection import Connection, Context
 from ..exchange import EXCHANGE, Exchange

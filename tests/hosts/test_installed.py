@@ -67,6 +67,19 @@ def test_three_slots_during_a_long_turn_give_one_prompt_after_it(installed):
 
 
 @wakeable_hosts
+def test_jobs_that_are_due_together_each_get_a_turn(installed):
+    lab, window = installed, installed.open()
+    for name in ("ONE", "TWO", "THREE"):
+        window.call("CronCreate", f"JOB-{name}", every="1h")
+    window.say("SLOW 6")
+    eventually(lambda: lab.heard("SLOW"))
+    for job in lab.wakeloop("list"):
+        lab.wakeloop("run", job["id"])
+    eventually(lambda: lab.states() == ["done"] * 3)
+    assert [request.text.count("JOB-") for request in lab.heard("JOB-")] == [1, 1, 1]
+
+
+@wakeable_hosts
 def test_a_self_paced_loop_goes_three_rounds_untouched_until_esc(installed):
     lab, window = installed, installed.open()
     window.say("AGAIN please")

@@ -1,0 +1,27 @@
+"""Events that a subscriber may have missed."""
+
+from .core import Scheduler
+from .errors import Refusal
+from .label import due_event
+from .ports import Delivery, DueEvent
+from .records import Job, Run
+
+
+def replay(s: Scheduler, conversation: str, delivery: Delivery, after: int, since: int, limit: int) -> list[DueEvent]:
+    """Events already in the stream that follow position `after` and were sent at `since` or later."""
+    runs = s.store.all(
+        Run,
+        "conversation = ? AND position > ? AND sent_at >= ? "
+        "AND EXISTS (SELECT 1 FROM jobs WHERE id = job AND COALESCE(ending, '') <> 'deleted') "
+        "ORDER BY position LIMIT ?",
+        *(conversation, after, since, limit),
+    )
+    events: list[DueEvent] = []
+    for run in runs:
+        job = s.store.get(Job, run.job)
+        try:
+            body = s.resolve(job.prompt, job.project)
+        except Refusal as refusal:
+            body = f"This prompt can no longer be read: {refusal}"
+        events.append(due_event(job, run, body, delivery))
+    return events
