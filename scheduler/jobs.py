@@ -16,6 +16,8 @@ from .records import WATCHES, Conversation, Job, Run
 from .timing import Timing, When, plan_timing
 from .watches.setup import Watching, set_watch
 
+DELETED_BY_USER = "the user deleted it"
+
 
 class Created(NamedTuple):
     job: Job
@@ -114,15 +116,23 @@ def find(s: Scheduler, job_id: str, who: Identity | None = None) -> Job:
         raise Missing(
             f"There is no job {shown(job_id)}{' in this conversation' if who else ''}. {lister} shows the ids."
         )
-    if job.ending:
+    if job.ending and not (job.ending == "fired" and job.kind == "wakeup" and is_in_its_turn(s, job)):
         ended = "was already deleted" if job.ending == "deleted" else "has already run for the last time"
         raise Missing(f"Job {job.id} {ended}. {lister} shows the jobs that remain.")
     return job
 
 
+def is_in_its_turn(s: Scheduler, job: Job) -> bool:
+    """A self-paced loop has no pending wakeup during its own turn, but it has not ended."""
+    return bool(ledger.open_runs(s, job)) and s.store.get(Conversation, job.creator).busy_until > s.clock.now()
+
+
 @atomic
 def delete(s: Scheduler, job_id: str, who: Identity | None = None) -> Deleted:
-    return remove(s, find(s, job_id, who), "the job was deleted")
+    job = find(s, job_id, who)
+    if who is None:
+        s.store.update(job, reason=DELETED_BY_USER)
+    return remove(s, job, "the job was deleted")
 
 
 def remove(s: Scheduler, job: Job, reason: str) -> Deleted:

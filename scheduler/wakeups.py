@@ -36,6 +36,7 @@ def arm(s: Scheduler, who: Identity, delay_seconds: float, prompt: str, reason: 
     delay = round(max(floor, min(asked, LONGEST_DELAY)))
     expires_at: int | None = now + s.settings.expiry
     notes: list[str] = []
+    _refuse_if_just_deleted(s, who.id)
     job = _current(s, who.id)
     # Rewording the prompt from inside a loop continues the chain, so it does not buy another week.
     if job and (job.prompt == prompt or job.ending == "fired"):
@@ -85,6 +86,14 @@ def stop(s: Scheduler, conversation_id: str, reason: str) -> Job | None:
         if last and not last.reason:
             s.store.update(last, reason=f"the loop ended: {reason}")
     return job
+
+
+def _refuse_if_just_deleted(s: Scheduler, conversation_id: str) -> None:
+    """The turn that was under way when a person deleted a loop must not start it again."""
+    deleted = "creator = ? AND kind = 'wakeup' AND ending = 'deleted' AND reason = ? ORDER BY created_at DESC"
+    job = s.store.first(Job, deleted, conversation_id, jobs.DELETED_BY_USER)
+    if job and jobs.is_in_its_turn(s, job):
+        raise Refusal(f"The user deleted this loop ({job.id}) during this turn. Finish without setting a wakeup.")
 
 
 def _current(s: Scheduler, conversation_id: str) -> Job | None:

@@ -55,6 +55,22 @@ async def test_a_wakeup_can_be_cleared(world, agent, how):
     assert (await agent.call("ScheduleWakeup", stop=True))["stopped"] is False
 
 
+async def test_a_person_can_pause_or_delete_a_loop_during_its_own_turn(world, agent):
+    job = (await agent.wake_in(60))["id"]
+    await world.jump(60)
+    await agent.turn("busy", agent.heard[0])
+    world.cli("pause", job)
+    assert "is paused" in (await agent.wake_in(60))["notes"][0]
+    await agent.turn("done")
+    world.cli("resume", job)
+    await world.jump(60)
+    await agent.turn("busy", agent.heard[1])
+    world.cli("delete", job)
+    assert "user deleted this loop" in await agent.refusal("ScheduleWakeup", delaySeconds=60, prompt="p", reason="r")
+    await agent.turn("done")
+    assert (await agent.wake_in(60))["id"] != job
+
+
 async def test_other_turns_leave_it_alone_but_an_interruption_clears_it(agent):
     await agent.wake_in(60)
     await agent.turn("busy")

@@ -80,12 +80,15 @@ def test_jobs_that_are_due_together_each_get_a_turn(installed):
 
 
 @wakeable_hosts
-def test_a_self_paced_loop_goes_three_rounds_untouched_until_esc(installed):
+def test_a_self_paced_loop_goes_three_rounds_untouched_until_it_is_deleted(installed):
     lab, window = installed, installed.open()
     window.say("AGAIN please")
     eventually(lambda: lab.states().count("done") >= 3)
     assert len({run["job"] for run in lab.runs()}) == 1
-    lab.wakeloop("delete", eventually(lambda: lab.wakeloop("list"))[0]["id"])
+    lab.wakeloop("delete", lab.runs()[0]["job"])
+    count = len(lab.runs())
+    time.sleep(4)  # Two more rounds would have come by now.
+    assert (len(lab.runs()), lab.wakeloop("list")) == (count, [])
 
 
 @wakeable_hosts
