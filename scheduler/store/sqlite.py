@@ -39,7 +39,11 @@ class Sqlite:
             if not path.exists():
                 os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             self._connection = sqlite3.connect(
-                path, LOCK_WAIT_SECONDS, sqlite3.PARSE_DECLTYPES, isolation_level=None, cached_statements=256
+                path,
+                timeout=LOCK_WAIT_SECONDS,
+                detect_types=sqlite3.PARSE_DECLTYPES,
+                isolation_level=None,
+                cached_statements=256,
             )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"The store {path} cannot be opened: {error}. {_NOT_WRITABLE}") from None
