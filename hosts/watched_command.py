@@ -68,7 +68,7 @@ async def monitor(
                     ended = True
                 lines, newline, unfinished = unfinished.rpartition("\n")
                 if len(unfinished) >= KEPT_BYTES:
-                    lines, newline, unfinished = lines + unfinished, "\n", ""
+                    lines, newline, unfinished = lines + newline + unfinished, "\n", ""
                 if ended:
                     unfinished = lines + newline + unfinished
                 elif (text := as_plain_text(lines + newline)).strip():

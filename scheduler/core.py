@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from .clock import Clock
 from .errors import Refusal
-from .ports import Notifier, PromptResolver
+from .ports import Notifier, SentinelResolver
 from .records import SCHEDULES, Job
 from .schedules.ports import Agents, Worktrees
 from .settings import Settings
@@ -26,7 +26,7 @@ class Scheduler:
     store: Store
     peers: Peers
     clock: Clock
-    resolve: PromptResolver
+    resolve_sentinel: SentinelResolver
     notify: Notifier
     agents: Agents
     worktrees: Worktrees

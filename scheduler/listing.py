@@ -2,6 +2,7 @@
 
 import re
 
+from . import jobs
 from .conversations import Identity, project_scope
 from .core import Scheduler
 from .errors import Refusal, shown
@@ -34,7 +35,7 @@ def overview(
     schedules_only: bool = False,
 ) -> tuple[list[Job], str | None]:
     """Every conversation's live jobs, soonest first and paused last, and the cursor of the next page."""
-    where, values = "ending IS NULL", list[object]()
+    where, values = "TRUE", list[object]()
     for column, wanted in (("project", project), ("scope", SCHEDULES if schedules_only else None)):
         if wanted is not None:
             where, values = f"{where} AND {column} = ?", [*values, wanted]
@@ -45,6 +46,14 @@ def overview(
                 f"cursor {shown(cursor)} is not a nextCursor from this list. Leave it out for the first page."
             )
         where, values = f"{where} AND ({order}) > (?, ?, ?)", [*values, place[1] == "1", int(place[2]), place[3]]
-    found = s.store.all(Job, f"{where} ORDER BY {order} LIMIT ?", *values, limit + 1)
+    found = s.store.all(Job, f"ending IS NULL AND {where} ORDER BY {order} LIMIT ?", *values, limit + 1)
+    if looping := _loops_in_their_turn(s, where, values):
+        found = sorted(found + looping, key=lambda job: (job.paused, job.next_at or 0, job.id))
     last = found[limit - 1] if len(found) > limit else None
     return found[:limit], last and f"{last.paused:d}-{last.next_at or 0}-{last.id}"
+
+
+def _loops_in_their_turn(s: Scheduler, where: str, values: list[object]) -> list[Job]:
+    busy = "creator IN (SELECT id FROM conversations WHERE node IS NOT NULL AND busy_until > ?)"
+    fired = s.store.all(Job, f"kind = 'wakeup' AND ending = 'fired' AND {busy} AND {where}", s.clock.now(), *values)
+    return [job for job in fired if jobs.is_in_its_turn(s, job)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from . import failures, ledger, sending, slots
+from . import failures, ledger, prompts, sending, slots
 from .clock import NEVER
 from .core import Scheduler, atomic
 from .durations import HOUR, MINUTE, SECOND
@@ -117,7 +117,7 @@ def _resolve(s: Scheduler, job: Job, run: Run) -> str | None:
     """The prompt as it is now. If there is none to send, the run fails."""
     try:
         iso(run.due_at, job.timezone)
-        return s.resolve(job.prompt, job.project)
+        return prompts.resolve(s, job.prompt, job.project, run.conversation)
     except slots.UNREADABLE as error:
         reason = str(error) if isinstance(error, Refusal) else f"its stored job cannot be read ({error})"
     ledger.move(s, run, "failed", reason)

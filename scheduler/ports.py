@@ -70,9 +70,9 @@ class Channel(Protocol):
         """Report anything that the host shows but does not announce. Called before each look."""
 
 
-class PromptResolver(Protocol):
-    def __call__(self, prompt: str, project: str, /) -> str:
-        """The text that a stored prompt stands for now. Raises `Refusal` if there is none to send."""
+class SentinelResolver(Protocol):
+    def __call__(self, sentinel: str, project: str, /, *, project_only: bool) -> str:
+        """The text that a sentinel stands for now. Raises `Refusal` if there is none to send."""
         ...
 
 

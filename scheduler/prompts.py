@@ -1,6 +1,8 @@
-"""What a job's prompt may be."""
+"""What a job's prompt may be, and what it stands for."""
 
+from .core import Scheduler
 from .errors import Refusal
+from .records import LOCAL_USER, Conversation, Token
 
 FIXED = "<<autonomous-loop>>"
 DYNAMIC = "<<autonomous-loop-dynamic>>"
@@ -19,3 +21,18 @@ def check_prompt(prompt: str, *, self_paced: bool = False) -> None:
         raise Refusal(f"{FIXED} belongs to CronCreate. For a self-paced loop, send {DYNAMIC}.")
     if not self_paced and prompt.strip() == DYNAMIC:
         raise Refusal(f"{DYNAMIC} belongs to ScheduleWakeup. For a fixed cadence, send {FIXED}.")
+
+
+def resolve(s: Scheduler, prompt: str, project: str, conversation_id: str | None) -> str:
+    """The text to send to a conversation now. Raises `Refusal` if there is none."""
+    if prompt.strip() not in (FIXED, DYNAMIC):
+        return prompt
+    return s.resolve_sentinel(prompt.strip(), project, project_only=_is_limited_to_its_repo(s, conversation_id))
+
+
+def _is_limited_to_its_repo(s: Scheduler, conversation_id: str | None) -> bool:
+    conversation = s.store.find(Conversation, conversation_id)
+    if conversation is None or conversation.principal == LOCAL_USER:
+        return False
+    token = s.store.find(Token, conversation.principal)
+    return token is None or token.repo is not None

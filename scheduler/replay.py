@@ -1,5 +1,6 @@
 """Events that a subscriber may have missed."""
 
+from . import prompts
 from .core import Scheduler
 from .errors import Refusal
 from .label import due_event
@@ -20,7 +21,7 @@ def replay(s: Scheduler, conversation: str, delivery: Delivery, after: int, sinc
     for run in runs:
         job = s.store.get(Job, run.job)
         try:
-            body = s.resolve(job.prompt, job.project)
+            body = prompts.resolve(s, job.prompt, job.project, conversation)
         except Refusal as refusal:
             body = f"This prompt can no longer be read: {refusal}"
         events.append(due_event(job, run, body, delivery))

@@ -68,3 +68,10 @@ def sign_out_everyone(s: Scheduler) -> None:
 def verify(s: Scheduler, secret: str, kind: Kind) -> Token | None:
     token = s.store.first(Token, "digest = ? AND kind = ?", _digest(secret), kind)
     return token if token and (token.expires_at is None or token.expires_at > s.clock.now()) else None
+
+
+def verify_session(s: Scheduler, cookie: str, page_key: str) -> Token | None:
+    """Browsers show a cookie to every port of a host, so the first key that comes with it joins its secret."""
+    if page_key and (unbound := verify(s, cookie, "session")):
+        s.store.atomically(lambda: s.store.update(unbound, digest=_digest(cookie + page_key)))
+    return verify(s, cookie + page_key, "session")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..scheduler.core import Scheduler
 from ..scheduler.durations import format_duration, is_duration, parse_duration
 from ..scheduler.errors import Refusal
-from ..scheduler.prompts import DYNAMIC, FIXED
+from ..scheduler.prompts import DYNAMIC, FIXED, resolve
 from ..scheduler.records import Job
 from .resolve import built_in
 
@@ -56,7 +56,7 @@ def reading(s: Scheduler, conversation: str, project: str, text: str) -> str:
     """Tell the model exactly what a request means, so that no model has to parse it."""
     request = parse_loop(text)
     try:
-        meaning = _stopping(s, conversation) if request.stop else _starting(s, project, request)
+        meaning = _stopping(s, conversation) if request.stop else _starting(s, conversation, project, request)
     except Refusal as refusal:
         meaning = f"a mistake. Schedule nothing, and tell the user: {refusal}"
     return f"wakeloop read this as {meaning}"
@@ -69,10 +69,10 @@ def _stopping(s: Scheduler, conversation: str) -> str:
     return f"stop. Call CronDelete for each of: {', '.join(job.id for job in loops)}."
 
 
-def _starting(s: Scheduler, project: str, request: LoopRequest) -> str:
+def _starting(s: Scheduler, conversation: str, project: str, request: LoopRequest) -> str:
     task = "" if request.task in (FIXED, DYNAMIC) else request.task
     prompt = task or (FIXED if request.interval else DYNAMIC)
-    now = "" if task else f"\n\nThe task, to do now:\n{s.resolve(prompt, project)}"
+    now = "" if task else f"\n\nThe task, to do now:\n{resolve(s, prompt, project, conversation)}"
     if request.interval is None:
         return (
             f"a loop with no interval. Give ScheduleWakeup this prompt: {json.dumps(prompt, ensure_ascii=False)}{now}"

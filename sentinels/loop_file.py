@@ -11,8 +11,8 @@ FOLDERS = (".agents", ".claude")
 NAME = "loop.md"
 
 
-def find_loop_text(project: Path, user_home: Path) -> str | None:
-    for root in (project, user_home):
+def find_loop_text(project: Path, user_home: Path | None) -> str | None:
+    for root in filter(None, (project, user_home)):
         for folder in FOLDERS:
             path = _locate(root / folder)
             # The user's own files may link into their dotfiles. A cloned project's must not reach a secret.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..scheduler.prompts import DYNAMIC, FIXED
+from ..scheduler.prompts import FIXED
 from .loop_file import find_loop_text
 
 
@@ -10,9 +10,6 @@ def built_in(name: str) -> str:
     return Path(__file__).with_name(f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def resolve_prompt(prompt: str, project: str, user_home: Path) -> str:
-    sentinel = prompt.strip()
-    if sentinel not in (FIXED, DYNAMIC):
-        return prompt
-    text = find_loop_text(Path(project), user_home) or built_in("maintenance")
+def resolve_sentinel(sentinel: str, project: str, *, project_only: bool, user_home: Path) -> str:
+    text = find_loop_text(Path(project), None if project_only else user_home) or built_in("maintenance")
     return text if sentinel == FIXED else f"{text}\n\n{built_in('pacing')}"

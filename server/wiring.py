@@ -21,7 +21,7 @@ from ..scheduler.store.database import Database, Peers
 from ..scheduler.store.local_peers import LocalPeers, machine_name
 from ..scheduler.store.rows import Store
 from ..scheduler.store.sqlite import Sqlite
-from ..sentinels.resolve import resolve_prompt
+from ..sentinels.resolve import resolve_sentinel
 
 T = TypeVar("T")
 SQLITE_FILE = "wakeloop.db"
@@ -40,7 +40,7 @@ def open_scheduler(settings: Settings) -> Scheduler:
         Store(database),
         peers,
         SystemClock(),
-        partial(resolve_prompt, user_home=Path.home()),
+        partial(resolve_sentinel, user_home=Path.home()),
         partial(_notify, urls=settings.notify),
         AgentCatalog(settings, os.environ),
         GitWorktrees(settings.home / "worktrees", os.environ),

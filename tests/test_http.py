@@ -90,6 +90,13 @@ async def test_a_link_signs_in_once_with_a_cookie_that_other_sites_cannot_use(wo
     assert (await web.get(stale)).status_code == 401
 
 
+async def test_once_the_dashboard_has_used_a_cookie_it_is_worthless_without_that_pages_key(world, web):
+    await web.get(world.cli("token", "link")["link"])
+    keys = ["mine", "mine", "", "another"]
+    statuses = [(await web.get("/api/jobs", headers={"wakeloop-page-key": key})).status_code for key in keys]
+    assert statuses == [200, 200, 401, 401]
+
+
 @pytest.mark.parametrize("path", ["/api/schedules", "/mcp"])
 async def test_bodies_are_bounded_even_with_no_declared_length(api, path):
     async def chunks():
@@ -146,7 +153,12 @@ async def test_lists_are_paged_in_the_command_lines_order(world, agent, api, sch
     jobs = [await agent.create(every=f"{minutes}m") for minutes in (90, 1, 30, 200)]
     world.cli("pause", jobs[2])
     await world.every(60, 5)
-    assert await every_item(api, "/api/jobs") == [job["id"] for job in world.cli("list")]
+    looping = await world.connect()
+    await looping.wake_in(60)
+    await world.jump(60)
+    await looping.turn("busy", looping.heard[0])
+    listed = [job["id"] for job in world.cli("list")]
+    assert (await every_item(api, "/api/jobs"), len(listed)) == (listed, 6)
     assert await every_item(api, "/api/schedules") == [made]
     assert await every_item(api, f"/api/schedules/{jobs[1]}/runs") == [run["id"] for run in world.cli("runs", jobs[1])]
 
@@ -207,6 +219,21 @@ async def test_a_scoped_token_cannot_watch_or_propose_and_no_remote_answer_appro
             assert "limited to one repo" in await agent.refusal("CronCreate", prompt="p", every="5m", **more)
     async with remote(server, bearer(world, "full"), **person()) as agent:
         assert (await agent.call("CronCreate", prompt="p", every="5m", watch=["true"]))["needsApproval"] is True
+
+
+@pytest.mark.parametrize(("options", "sees_it"), [((), True), (("--repo", "."), False)])
+async def test_the_operators_own_loop_md_stays_hidden_from_a_scoped_token(world, server, options, sees_it):
+    (world.home / ".agents").mkdir()
+    (world.home / ".agents/loop.md").write_text("private notes")
+    async with remote(server, bearer(world, "t", *options)) as agent:
+        start = (await agent.request("events/poll", name="prompt.due"))["cursor"]
+        await agent.create("<<autonomous-loop>>", every="1m")
+        await world.jump(60)
+        sent, replayed = [await agent.request("events/poll", name="prompt.due", cursor=start) for _ in range(2)]
+        await world.jump(60)
+        answers = [sent, replayed, await agent.call("CronWait"), await agent.client.get_prompt("loop")]
+    assert ["private notes" in str(answer) for answer in answers] == [sees_it] * 4
+    assert ["maintenance pass" in str(answer) for answer in answers] == [not sees_it] * 4
 
 
 async def test_a_stream_on_one_node_hears_a_job_made_on_another_until_its_token_is_revoked(world, server):

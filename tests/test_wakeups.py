@@ -55,17 +55,21 @@ async def test_a_wakeup_can_be_cleared(world, agent, how):
     assert (await agent.call("ScheduleWakeup", stop=True))["stopped"] is False
 
 
-async def test_a_person_can_pause_or_delete_a_loop_during_its_own_turn(world, agent):
+async def test_a_person_can_see_pause_or_delete_a_loop_during_its_own_turn(world, agent):
     job = (await agent.wake_in(60))["id"]
     await world.jump(60)
     await agent.turn("busy", agent.heard[0])
-    world.cli("pause", job)
+    assert [(each["id"], each["status"], each["lastRun"]["state"]) for each in world.cli("list")] == [
+        (job, "active", "started")
+    ]
+    assert world.command("pause", job)[1] == f"Paused {job}, self-paced, in 1m.\n"
     assert "is paused" in (await agent.wake_in(60))["notes"][0]
     await agent.turn("done")
     world.cli("resume", job)
     await world.jump(60)
     await agent.turn("busy", agent.heard[1])
     world.cli("delete", job)
+    assert world.cli("list") == []
     assert "user deleted this loop" in await agent.refusal("ScheduleWakeup", delaySeconds=60, prompt="p", reason="r")
     await agent.turn("done")
     assert (await agent.wake_in(60))["id"] != job

@@ -6,6 +6,7 @@ from dataclasses import replace
 import anyio
 import anyio.to_thread
 
+from .. import prompts
 from ..core import Scheduler
 from ..durations import format_duration
 from ..engine import until_stored
@@ -82,7 +83,7 @@ class Attendant:
         if text is None:
             if schedule and not agent_run.folder:
                 await self._create_worktree(job, schedule)
-            body = s.resolve(job.prompt, job.project)
+            body = prompts.resolve(s, job.prompt, job.project, run.conversation)
             text = due_event(job, run, body, Delivery("", True, command_prefix=agent.command_prefix)).text
             skill = command_name(body)
             typed_by_person = body == job.prompt and not (job.watched or job.creator)

@@ -122,7 +122,7 @@ def run_now(s: Scheduler, arguments: Namespace) -> None:
 def report_job(s: Scheduler, arguments: Namespace, verb: str, job: Job, notes: Sequence[str] = ()) -> None:
     [view] = job_details(s, [job])
     lines = [line for note in notes for line in note.splitlines()]
-    following = " It has no slot left, so it has ended." if job.ending else ""
+    following = " It has no slot left, so it has ended." if job.ending == "finished" else ""
     if view["nextFireAt"]:
         following = f" Next run: {to_the_second(view['nextFireAt'])}."
     report(arguments.json, view | {"notes": list(notes)}, f"{verb} {job.id}, {job.human}.{following}", *lines)

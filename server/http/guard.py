@@ -84,7 +84,7 @@ class Guard:
             # SameSite does not keep out other ports of this machine, so a change must name its origin.
             if request.method not in ("GET", "HEAD") and "origin" not in request.headers:
                 raise Denied(403, "A change made with a cookie needs an Origin header. Programs should use a token.")
-            token = tokens.verify(self._s, session, "session")
+            token = tokens.verify_session(self._s, session, request.headers.get("wakeloop-page-key", ""))
         if token is None:
             raise Denied(401, "Send `Authorization: Bearer TOKEN` with a token from `wakeloop token create NAME`.")
         if token.repo and not to_mcp:

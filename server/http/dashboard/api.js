@@ -4,8 +4,11 @@ import { toast } from "./page.js"
 
 export const changes = new EventTarget()
 
+// Other ports of this host get our cookie, but not our storage. The server wants both.
+localStorage.pageKey ??= crypto.getRandomValues(new Uint32Array(8)).join("-")
+
 export async function call(method, path, body) {
-  const headers = body ? { "content-type": "application/json" } : {}
+  const headers = { "wakeloop-page-key": localStorage.pageKey, ...(body && { "content-type": "application/json" }) }
   const response = await fetch(`/api${path}`, { method, headers, body: body && JSON.stringify(body) })
   const data = await response.json()
   if (!response.ok) throw Object.assign(new Error(data.detail), { status: response.status })

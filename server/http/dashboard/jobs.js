@@ -67,7 +67,8 @@ function describe(job) {
 function describeNext(job) {
   const stopped = NOT_RUNNING[job.status]
   if (stopped) return [element("strong", {}, stopped), job.paused && element("p", { class: "soft clamp" }, job.reason)]
-  if (!job.nextFireAt) return [element("strong", {}, job.kind === "monitor" ? "Watching" : "Due now")]
+  if (job.kind === "monitor") return [element("strong", {}, "Watching")]
+  if (!job.nextFireAt) return [element("strong", {}, job.lastRun?.state === "due" ? "Due now" : "Working")]
   return [element("strong", {}, job.nextIn), element("p", { class: "soft" }, onTheClock(job.nextFireAt))]
 }
 
