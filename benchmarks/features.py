@@ -23,11 +23,11 @@ from wakeloop.server.wiring import open_scheduler
 
 SIZES = [(50, 1000), (500, 10_000), (1000, 1_000_000)]
 PAST_RUNS = """
-WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1)
+WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
 INSERT INTO runs (id, job, number, slot, due_at, latest_at, conversation, state, missed, merged, final, repeat,
                   route, attempts, retry_at, sent_at, in_flight, closed_at)
 SELECT job || n, job, n, at, at, at, owner, 'done', 0, 0, 0, 0, 'log', 0, 0, at, 0, at
-FROM (SELECT id AS job, owner, n, created_at - (?1 - n + 4) * 1200000 AS at FROM jobs, numbers ORDER BY 1, 3)
+FROM (SELECT id AS job, owner, n, created_at - (? - n + 4) * 1200000 AS at FROM jobs, numbers ORDER BY 1, 3)
 """
 AGENT = '[agents.stamp]\ncommand = ["date", "+%s.%N"]\nprotocol = "plain"\n'
 names = (f"name{number}" for number in count())
@@ -41,8 +41,9 @@ def seed(home, repo, job_count, run_count):
         conversations.open_conversation(s, who, False, insist=False, resuming=False)
         for number in range(job_count):
             jobs.create(s, who, f"Check service {number} and report. " * 5, When(cron=f"{number % 60} 3 1 * *"))
-        s.store.run(PAST_RUNS, run_count // job_count)
-        s.store.run("UPDATE jobs SET run_count = ?1, last_run = id || ?1", run_count // job_count)
+        each = run_count // job_count
+        s.store.run(PAST_RUNS, each, each)
+        s.store.run("UPDATE jobs SET run_count = ?, last_run = id || ?", each, each)
 
     with closing(s.store.database):
         s.store.atomically(fill)

@@ -71,6 +71,7 @@ class Host:
     longest_wait_seconds: ClassVar[int] = 3600
     """`CronWait` returns before the host's own time limit on a call."""
     cancels_finished_calls: ClassVar[bool] = False
+    opening_is_resuming: ClassVar[bool] = True
     offers_loop_prompt: ClassVar[bool] = True
     """False where an MCP prompt would lose the user's words."""
 
@@ -108,7 +109,7 @@ class Host:
 
     def open(self, conversation: str, *, insist: bool = False) -> Identity:
         who = Identity(conversation, self.name, self.here.project, self.here.principal)
-        self.engine.attach(who, self, insist=insist)
+        self.engine.attach(who, self, insist=insist, resuming=self.opening_is_resuming)
         return who
 
     def switch_to(self, conversation: str) -> None:

@@ -25,8 +25,7 @@ class InRun(Host):
         if run and run.conversation == SCHEDULES:
             self.own_run = run.id
         elif run:
-            found = s.store.get(Conversation, run.conversation)
-            self._continued = Identity(found.id, found.host, found.project, found.principal)
+            self._continued = Identity.of(s.store.get(Conversation, run.conversation))
         self.open(self.current)
 
     def open(self, conversation: str, *, insist: bool = False) -> Identity:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from ..scheduler import turns
-from ..scheduler.conversations import Identity
 from ..scheduler.ports import EVENTS_ROUTE, Delivery, Route
 from ..scheduler.records import Conversation
 from ..scheduler.turns import TurnState
@@ -13,11 +12,7 @@ _ELSEWHERE = NoPush(Delivery(EVENTS_ROUTE, wakes=True, note="The host receives p
 
 
 class Remote(Host):
-    def open(self, conversation: str, *, insist: bool = False) -> Identity:
-        who = Identity(conversation, self.name, self.here.project, self.here.principal)
-        # A dropped connection or a restarted node is no reason to skip a one-shot, so this is never a resume.
-        self.engine.attach(who, self, insist=insist, resuming=False)
-        return who
+    opening_is_resuming = False  # A dropped connection or a restarted node is no reason to skip a one-shot.
 
     def route(self, conversation: str) -> Route:
         route = super().route(conversation)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..scheduler.settings import VARIABLES
+from .folders import user_home, xdg_config
 from .setup.changes import Change, HostCommand, own_file
 
 UNIT = "wakeloop.service"
@@ -22,12 +23,9 @@ def service_changes(command: list[str] | None, home: Path, environ: Mapping[str,
     """With no `command`, the changes that remove the service."""
     names = [name for name in (*_RECORDED, *VARIABLES) if name in environ and name not in _NOT_RECORDED]
     variables = {name: environ[name] for name in names} | {"WAKELOOP_HOME": str(home)}
-    user_home = Path(environ.get("HOME") or Path.home())
     if sys.platform == "darwin":
-        return _launchd(command, variables, user_home / f"Library/LaunchAgents/{LABEL}.plist", home)
-    return _systemd(
-        command, variables, Path(environ.get("XDG_CONFIG_HOME") or user_home / ".config", "systemd/user", UNIT)
-    )
+        return _launchd(command, variables, user_home(environ) / f"Library/LaunchAgents/{LABEL}.plist", home)
+    return _systemd(command, variables, xdg_config(environ) / "systemd/user" / UNIT)
 
 
 def _systemd(command: list[str] | None, variables: dict[str, str], path: Path) -> list[Change]:

@@ -1,13 +1,13 @@
 """A watch's command, run once or kept running, with its output made safe to show."""
 
 import codecs
-import re
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2s
 
 import anyio
 
 from ..scheduler.durations import SECOND, format_duration
+from ..scheduler.text import as_plain_text
 from ..scheduler.watches.ports import CheckFailed
 from .process_tree import CannotStart, process_tree
 
@@ -15,12 +15,6 @@ KEPT_BYTES = 64 * 1024
 MOST_BYTES = 16 * 1024 * 1024
 BURST_QUIET_SECONDS = 0.2
 BURST_LONGEST_SECONDS = 0.7
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
-
-
-def as_plain_text(text: str) -> str:
-    return _UNPRINTABLE.sub("", _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 async def check(command: Sequence[str], project: str, environ: Mapping[str, str], timeout_ms: int) -> str:

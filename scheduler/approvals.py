@@ -9,6 +9,7 @@ from . import jobs, slots
 from .core import Scheduler, atomic
 from .errors import Refusal
 from .records import WATCHES, Job, Schedule, Watch
+from .text import printable
 
 Pin = dict[str, str]
 
@@ -36,14 +37,14 @@ def pending(s: Scheduler, job_id: str) -> Request:
     pin, granted = None, True
     if schedule:
         lines += [f"Start a fresh, attended agent in {job.project}, {job.human}, as {schedule.name!r}. Its prompt:"]
-        lines += [f"  {_visible(line)}" for line in job.prompt.split("\n")]
+        lines += [f"  {printable(line)}" for line in job.prompt.split("\n")]
         granted = s.settings.model_schedules == "allow"
     if watch and watch.needs_pin:
         pin = s.checker.pin(watch, job.project)
         lines += [
             f"Run this command in {job.project}, {job.human}, with no sandbox and without asking again:",
-            f"  {_visible(shlex.join([watch.program or '', *watch.words[1:]]))}",
-            f"You are asked again if any of these changes: {_visible(', '.join(pin))}.",
+            f"  {printable(shlex.join([watch.program or '', *watch.words[1:]]))}",
+            f"You are asked again if any of these changes: {printable(', '.join(pin))}.",
             "Anything else that it loads or runs is not checked.",
         ]
         granted = granted and _approved_pin(s, job, watch) == pin
@@ -79,7 +80,7 @@ def revoke_if_changed(s: Scheduler, job_id: str, pin: Pin) -> str | None:
     changed = sorted(path for path in pin.keys() | approved.keys() if pin.get(path) != approved.get(path))
     if not changed:
         return None
-    reason = f"{_visible(', '.join(changed))} changed since its command was approved"
+    reason = f"{printable(', '.join(changed))} changed since its command was approved"
     s.store.update(job, needs_approval=True, paused=True, reason=reason, alert=None)
     announce(s, job_id)
     return f"{reason}. It is stopped until the user runs `wakeloop approve {job.id}`."
@@ -91,8 +92,3 @@ def _key(job: Job, watch: Watch) -> str:
 
 def _approved_pin(s: Scheduler, job: Job, watch: Watch) -> Pin | None:
     return json.loads(s.store.value("SELECT pin FROM approvals WHERE id = ?", _key(job, watch)) or "null")
-
-
-def _visible(text: str) -> str:
-    """Nothing may hide from the person who approves it."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -24,6 +24,10 @@ class Identity:
     project: str
     principal: str = LOCAL_USER
 
+    @classmethod
+    def of(cls, conversation: Conversation) -> "Identity":
+        return cls(conversation.id, conversation.host, conversation.project, conversation.principal)
+
 
 def project_scope(who: Identity | Conversation) -> str:
     return f"project:{who.principal}:{who.project}"

@@ -52,8 +52,11 @@ class Scheduler:
             else:
                 self.store.after_commit(partial(self.peers.ring, node, topic or owner or ""))
 
-    def announce(self, about: str, message: str) -> None:
-        self.store.after_commit(lambda: self.notify(f"wakeloop: {about}", message))
+    def title_of(self, job_id: str) -> str:
+        return self.store.value("SELECT name FROM schedules WHERE id = ?", job_id) or f"job {job_id}"
+
+    def announce(self, job_id: str, message: str) -> None:
+        self.store.after_commit(partial(self.notify, f"wakeloop: {self.title_of(job_id)}", message))
 
     def alert(self, job: Job, kind: str, message: str, again_after_ms: int | None = None) -> None:
         """Tell the person once. The same kind stays quiet until the job succeeds, or `again_after_ms` passes."""
@@ -61,7 +64,7 @@ class Scheduler:
         if job.alert == kind and (again_after_ms is None or now - job.alerted_at < again_after_ms):
             return
         self.store.update(job, alert=kind, alerted_at=now)
-        self.announce(self.store.value("SELECT name FROM schedules WHERE id = ?", job.id) or f"job {job.id}", message)
+        self.announce(job.id, message)
 
     def require_enabled(self) -> None:
         if self.settings.disable:

@@ -17,6 +17,8 @@ WATCHES = "wakeloop:watches"
 """The topic that is rung when a watch needs starting or stopping."""
 ACCESS = "wakeloop:access"
 """The topic that is rung when a token is revoked."""
+MICRO = 1_000_000
+"""Money is stored in whole millionths of a dollar."""
 LOCAL_USER = ""
 """The principal of everything that arrives over stdio or the command line."""
 

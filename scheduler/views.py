@@ -8,9 +8,9 @@ from .core import Scheduler
 from .instants import iso
 from .label import is_by_hand, is_late
 from .ports import Delivery
-from .records import SCHEDULES, AgentRun, Conversation, Job, Run, Schedule, Watch
+from .records import MICRO, SCHEDULES, AgentRun, Conversation, Job, Run, Schedule, Watch
 from .schedules.agent_runs import AGENT_ROUTE
-from .schedules.editing import MICRO, is_served
+from .schedules.servers import is_served
 from .slots import UNREADABLE
 from .timing import When
 

@@ -1,6 +1,6 @@
 """One MCP client's state: which host it is, and the routes that speak over its connection."""
 
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -134,3 +134,6 @@ class Connection:
         host = self.greet(context)
         self._default_route = LogRoute(context.session, ready=_LEVELS.index(level) <= _LEVELS.index("notice"))
         self.engine.look_again(host.current)
+
+
+ConnectionOf = Callable[[Context], Connection]

@@ -1,7 +1,7 @@
 """The Events extension: `prompt.due`, by stream and by poll, with replay by cursor."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +22,7 @@ from ..scheduler.records import Conversation
 from ..scheduler.replay import replay
 from ..tools.cron_wait import DueEventResult
 from ..tools.tool import Call
-from .connection import Connection, Context
+from .connection import Connection, ConnectionOf, Context
 
 EXTENSION = "io.modelcontextprotocol/events"
 EVENT = "prompt.due"
@@ -124,7 +124,7 @@ def _subscribe(connection: Connection, context: Context, params: SubscribeParams
     return _Reader(call, int(position[:18]), since)
 
 
-def serve_events(server: Server[Any], connection_of: Callable[[Context], Connection]) -> None:
+def serve_events(server: Server[Any], connection_of: ConnectionOf) -> None:
     async def list_events(context: Context, params: types.PaginatedRequestParams) -> dict[str, Any]:
         _require_modern(context)
         event: dict[str, Any] = {

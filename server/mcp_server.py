@@ -1,6 +1,5 @@
 """The MCP methods that wakeloop answers, in both protocol eras."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,14 +13,12 @@ from ..scheduler.turns import TurnState
 from ..tools import cron_wait
 from ..tools.catalog import TOOLS
 from ..tools.tool import tool_result
-from .connection import Connection, Context
+from .connection import ConnectionOf, Context
 from .elicitation import AnswerNeeded
 from .events import serve_events
 from .prompts import serve_prompts
 from .tasks import serve_tasks, start_task
 from .version import VERSION
-
-ConnectionOf = Callable[[Context], Connection]
 
 
 class TurnParams(types.RequestParams):

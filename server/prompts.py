@@ -1,6 +1,5 @@
 """`/loop` as an MCP prompt."""
 
-from collections.abc import Callable
 from typing import Any
 
 import mcp_types as types
@@ -9,7 +8,7 @@ from mcp.server import Server
 
 from ..scheduler.errors import shown
 from ..sentinels import loop_command
-from .connection import Connection, Context
+from .connection import ConnectionOf, Context
 
 LOOP = types.Prompt(
     name="loop",
@@ -18,7 +17,7 @@ LOOP = types.Prompt(
 )
 
 
-def serve_prompts(server: Server[Any], connection_of: Callable[[Context], Connection]) -> None:
+def serve_prompts(server: Server[Any], connection_of: ConnectionOf) -> None:
     async def list_prompts(context: Context, params: types.PaginatedRequestParams) -> types.ListPromptsResult:
         return types.ListPromptsResult(
             prompts=[LOOP] if connection_of(context).greet(context).offers_loop_prompt else []

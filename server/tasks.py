@@ -5,7 +5,6 @@ A task's id holds all that defines it, so any node can answer for it.
 
 import os
 import re
-from collections.abc import Callable
 from typing import Any
 
 import mcp_types as types
@@ -19,7 +18,7 @@ from ..scheduler.instants import iso
 from ..scheduler.records import Job
 from ..tools import cron_wait
 from ..tools.tool import Call, tool_result
-from .connection import Connection, Context
+from .connection import Connection, ConnectionOf, Context
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 LONGEST_TASK = 7 * DAY
@@ -69,7 +68,7 @@ def _task(task_id: str, status: str, now: int) -> dict[str, Any]:
     }
 
 
-def serve_tasks(server: Server[Any], connection_of: Callable[[Context], Connection]) -> None:
+def serve_tasks(server: Server[Any], connection_of: ConnectionOf) -> None:
     def keep(connection: Connection, task: dict[str, Any]) -> dict[str, Any]:
         connection.task_results = dict([*connection.task_results.items(), (task["taskId"], task)][-RESULTS_KEPT:])
         return task

@@ -15,7 +15,7 @@ from ..scheduler.clock import SystemClock
 from ..scheduler.core import Scheduler
 from ..scheduler.errors import Refusal
 from ..scheduler.home import find_home
-from ..scheduler.schedules.agent_runs import interrupt_abandoned
+from ..scheduler.schedules.servers import interrupt_abandoned
 from ..scheduler.settings import Settings, load_settings
 from ..scheduler.store.database import Database, Peers
 from ..scheduler.store.local_peers import LocalPeers, machine_name

@@ -1,12 +1,14 @@
 """Watches, monitors, their approval, and maxRuns."""
 
 import os
+import sys
 
 import mcp_types as types
 import psutil
 import pytest
 
 from tests.support.world import until
+from wakeloop.hosts.watched_command import monitor
 
 pytestmark = pytest.mark.anyio
 
@@ -269,15 +271,21 @@ async def test_a_monitor_wakes_once_for_each_burst_and_once_at_its_end(world, ho
     assert await host.jobs() == []
 
 
+async def test_a_monitor_keeps_the_line_break_before_a_line_that_never_ends(tmp_path):
+    bursts = []
+    await monitor([sys.executable, "-c", "print('one\\n' + 'x' * 200_000, end='')"], str(tmp_path), {}, bursts.append)
+    assert "".join(bursts).startswith("one\nxxx")
+
+
 @pytest.mark.parametrize("ending", ["delete", "close", "kill"])
 async def test_a_monitor_ends_with_its_job_or_conversation_and_is_never_restored(world, ending):
     host = await world.connect(client=person(), conversation="chat")
     job = await host.create(watch=["sh", "-c", "echo $$; exec yes endless"])
     await until(lambda: len(host.heard) >= 2)
     assert max(map(len, host.texts)) < 6000
-    [monitor] = [child for child in psutil.Process().children(recursive=True) if child.name() == "yes"]
+    [command] = [child for child in psutil.Process().children(recursive=True) if child.name() == "yes"]
     await (host.call("CronDelete", id=job) if ending == "delete" else getattr(host, ending)())
-    await until(lambda: not monitor.is_running())
+    await until(lambda: not command.is_running())
     assert await (await world.connect(conversation="chat")).jobs() == []
 
 

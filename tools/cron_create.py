@@ -12,7 +12,8 @@ from ..scheduler.ports import Delivery
 from ..scheduler.prompts import FIXED
 from ..scheduler.records import AgentRun, Job
 from ..scheduler.schedules import editing
-from ..scheduler.schedules.editing import Draft, is_served
+from ..scheduler.schedules.editing import Draft
+from ..scheduler.schedules.servers import is_served
 from ..scheduler.timing import When
 from ..scheduler.views import View, delivery_view, job_view
 from ..scheduler.watches.changes import first_check

@@ -12,8 +12,8 @@ from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from ...scheduler.errors import Refusal
+from ...scheduler.text import as_plain_text
 from ..process_tree import ProcessTree, process_tree, read_tail
-from ..watched_command import as_plain_text
 from .profile import Message
 
 LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024

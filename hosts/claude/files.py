@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ..folders import user_home
 from ..jsonc import read_leniently
 
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
@@ -17,7 +18,7 @@ class Status(NamedTuple):
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("CLAUDE_CONFIG_DIR") or Path(environ.get("HOME") or Path.home(), ".claude"))
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ) / ".claude")
 
 
 def inbound_block(environ: Mapping[str, str], project: str) -> str | None:

@@ -20,6 +20,7 @@ from ...scheduler import sending
 from ...scheduler.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route, SendError
 from ...scheduler.turns import TurnState
+from ..folders import user_home
 from ..hooked import HookedHost, HookLine, Payload, text_in, words_after
 from ..host import NoPush, Push, cannot_wake
 from ..project import find_project
@@ -42,7 +43,7 @@ _PAUSED = "no receipt: Codex paused its queue after an interruption, and goes on
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("CODEX_HOME") or Path(environ.get("HOME") or Path.home(), ".codex"))
+    return Path(environ.get("CODEX_HOME") or user_home(environ) / ".codex")
 
 
 class Codex(HookedHost):

@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+from ..folders import user_home, xdg_config
 from ..handover import HANDOVER_ROUTE
 from ..setup.changes import Change, JsonFile, own_file
 from ..setup.installer import NAME, Diagnosis, Installer
@@ -19,8 +20,8 @@ class _AppInstaller(Installer):
     @property
     def app_settings(self) -> Path:
         if sys.platform == "darwin":
-            return self.setup.user_home / "Library/Application Support"
-        return Path(self.setup.environ.get("XDG_CONFIG_HOME") or self.setup.user_home / ".config")
+            return user_home(self.setup.environ) / "Library/Application Support"
+        return xdg_config(self.setup.environ)
 
     def register(self, file_name: str, section: str, **more: str) -> JsonFile:
         file = JsonFile(self.folder / file_name)
@@ -37,7 +38,7 @@ class CursorInstaller(_AppInstaller):
 
     @property
     def folder(self) -> Path:
-        return self.setup.user_home / ".cursor"
+        return user_home(self.setup.environ) / ".cursor"
 
     def changes(self) -> list[Change]:
         hooks = JsonFile(self.folder / "hooks.json")
@@ -62,7 +63,7 @@ class VsCodeInstaller(_AppInstaller):
             for event, kind in {"UserPromptSubmit": "prompt", "Stop": "stop"}.items()
         }
         text = json.dumps({"hooks": hooks}, indent=2) + "\n"
-        hook_file = own_file(self.setup.user_home / f".copilot/hooks/{NAME}.json", self.wanted(text))
+        hook_file = own_file(user_home(self.setup.environ) / f".copilot/hooks/{NAME}.json", self.wanted(text))
         return [self.register("mcp.json", "servers", type="stdio"), hook_file]
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..folders import user_home
 from ..jsonc import look_up, read_leniently
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("GEMINI_CLI_HOME") or environ.get("HOME") or Path.home(), ".gemini")
+    return Path(environ.get("GEMINI_CLI_HOME") or user_home(environ), ".gemini")
 
 
 def wakes_on_background_commands(environ: Mapping[str, str], project: str) -> bool:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from ...sentinels import loop_command
+from ..folders import xdg_config
 from ..hook_client import hook_folder
 from ..setup.changes import Change, JsonFile, own_file
 from ..setup.installer import NAME, Diagnosis, Installer
@@ -18,7 +19,7 @@ class OpencodeInstaller(Installer):
 
     @property
     def folder(self) -> Path:
-        return Path(self.setup.environ.get("XDG_CONFIG_HOME") or self.setup.user_home / ".config", "opencode")
+        return xdg_config(self.setup.environ) / "opencode"
 
     def changes(self) -> list[Change]:
         config, terminal = self._settings("opencode"), self._settings("tui")

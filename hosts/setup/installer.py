@@ -27,10 +27,6 @@ class Setup:
     allow_tools: bool = False
 
     @property
-    def user_home(self) -> Path:
-        return Path(self.environ.get("HOME") or Path.home())
-
-    @property
     def variables(self) -> dict[str, str]:
         """What the server and its hooks need in order to find the command line's store."""
         return {} if str(self.home) == default_home() else {"WAKELOOP_HOME": str(self.home)}

@@ -7,7 +7,7 @@ from typing import Literal
 from .. import failures, ledger, turns
 from ..core import Scheduler, atomic
 from ..errors import Missing, Refusal, shown
-from ..records import SCHEDULES, AgentRun, Asking, Job, Run, Schedule, Server
+from ..records import SCHEDULES, AgentRun, Asking, Job, Run, Schedule
 from ..watches import changes
 
 AGENT_ROUTE = "agent"
@@ -22,11 +22,6 @@ def working_count(s: Scheduler) -> int:
     return s.store.value(
         "SELECT COUNT(*) FROM agent_runs WHERE node IS NOT NULL AND machine = ? AND asking IS NULL", s.machine
     )
-
-
-def title_of(s: Scheduler, job: Job) -> str:
-    schedule = s.store.find(Schedule, job.id)
-    return schedule.name if schedule else f"job {job.id}"
 
 
 def find_run(s: Scheduler, run_id: str) -> Run:
@@ -62,7 +57,7 @@ def ask(s: Scheduler, run_id: str, asking: Asking, question: str) -> bool:
     what = {"permission": "asks for permission", "question": "has a question", "plan": "has a plan to approve"}[asking]
     ledger.move(s, run, "waiting", f"the agent {what}")
     excerpt = question[-200:] if asking == "question" else question[:200]
-    s.announce(title_of(s, s.store.get(Job, run.job)), f"The agent {what}: {excerpt}\nwakeloop answer {run.id}")
+    s.announce(run.job, f"The agent {what}: {excerpt}\nwakeloop answer {run.id}")
     s.changed(SCHEDULES)
     return True
 
@@ -138,7 +133,7 @@ def finish(
         ledger.move(s, run, "failed", f"{summary} {left}".strip(), closed_at=closed_at)
         failures.count_failure(s, job, run, summary)
     if not (outcome == "failed" and job.alerted_at == s.clock.now()):
-        s.announce(title_of(s, job), f"Run {run.id} {'finished' if outcome == 'done' else 'failed'}. {left} {summary}")
+        s.announce(job.id, f"Run {run.id} {'finished' if outcome == 'done' else 'failed'}. {left} {summary}")
     return None
 
 
@@ -147,26 +142,6 @@ def _ends_on_question(reply: str) -> bool:
     *earlier, last = re.split(r"\n\s*\n", reply)
     is_list = re.match(r"\s*(?:[-*]|\w[.)])\s", last)
     return bool(_QUESTION_MARK.search("\n".join([*earlier[-1:], last]) if is_list else last))
-
-
-def interrupt_abandoned(s: Scheduler) -> None:
-    """Settle what a `wakeloop serve` that died, or is stopping, had in hand."""
-    for server in s.store.all(Server, "TRUE"):
-        if not s.peers.is_alive(server.id):
-            interrupt_node(s, server.id)
-
-
-@atomic
-def interrupt_node(s: Scheduler, node: str) -> None:
-    for agent_run in s.store.all(AgentRun, "node = ?", node):
-        s.store.update(agent_run, node=None, asking=None, question=None)
-        run = s.store.get(Run, agent_run.id)
-        if run.state in ("started", "waiting"):
-            # It stays open until a look at its worktree shows that there is nothing to keep.
-            closed_at = None if run.conversation == SCHEDULES else s.clock.now()
-            ledger.move(s, run, "failed", "interrupted: wakeloop serve stopped; any work is kept", closed_at=closed_at)
-            s.announce(title_of(s, s.store.get(Job, run.job)), f"Run {run.id} was {run.reason}.")
-    s.store.run("DELETE FROM servers WHERE id = ?", node)
 
 
 @atomic

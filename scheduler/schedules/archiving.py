@@ -7,7 +7,7 @@ from ..core import Scheduler, atomic
 from ..errors import Refusal
 from ..records import SCHEDULES, AgentRun, Job, Run
 from . import agent_runs, queue
-from .editing import serving_notes
+from .servers import serving_notes
 
 
 class Archived(NamedTuple):

@@ -13,11 +13,12 @@ from ..engine import until_stored
 from ..errors import Refusal
 from ..label import command_name, due_event
 from ..ports import Delivery
-from ..records import AgentRun, Conversation, Job, Run, Schedule
+from ..records import MICRO, AgentRun, Conversation, Job, Run, Schedule
+from ..text import storable
 from . import agent_runs
-from .editing import MICRO, launch_of, require_attended
+from .editing import require_attended
 from .ports import AgentRunner, Launch, Speaker, Turn
-from .transcript import SAVED_AFTER, Transcript, storable
+from .transcript import SAVED_AFTER, Transcript
 
 log = logging.getLogger("wakeloop")
 
@@ -73,7 +74,7 @@ class Attendant:
         s = self._s
         run, agent_run = s.store.get(Run, self._run_id), s.store.get(AgentRun, self._run_id)
         job, schedule = s.store.get(Job, run.job), s.store.find(Schedule, run.job)
-        launch = launch_of(schedule) if schedule else Launch(s.store.get(Conversation, run.conversation).host)
+        launch = Launch.of(schedule) if schedule else Launch(s.store.get(Conversation, run.conversation).host)
         agent = s.agents.find(replace(launch, agent=agent_run.agent or launch.agent))
         self._can_ask = agent.can_ask
         self._save(agent=agent.name)

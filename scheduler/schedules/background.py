@@ -11,8 +11,8 @@ from ..ports import Delivery, DueEvent, Route
 from ..records import SCHEDULES, Conversation, Job, Run
 from . import agent_runs
 from .attendant import Attendant
-from .editing import serving_notes
 from .ports import Launch
+from .servers import serving_notes
 
 BACKGROUND = Delivery(conversations.BACKGROUND_ROUTE, wakes=True, between_turns=True, receipts=True)
 
@@ -56,7 +56,7 @@ class Background:
             if each.node is None and not self._engine.holds(each.id):
                 self._routes.setdefault(each.id, _Continuation(self._s, each.id, self._attend))
                 self._engine.detach(each.id)
-                self._engine.attach(Identity(each.id, each.host, each.project, each.principal), self, resuming=False)
+                self._engine.attach(Identity.of(each), self, resuming=False)
 
     def route(self, conversation: str) -> Route:
         return self._routes[conversation]

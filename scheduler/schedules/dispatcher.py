@@ -10,7 +10,7 @@ from ..durations import MINUTE, SECOND
 from ..engine import Engine, until_stored
 from ..errors import Refusal, StoreError
 from ..records import SCHEDULES, AgentRun, Run, Server
-from . import agent_runs, archiving, queue
+from . import archiving, queue, servers
 from .attendant import Attendant
 from .background import Background
 from .ports import AgentRunner
@@ -31,7 +31,7 @@ def dispatching(engine: Engine, runner: AgentRunner, url: str) -> Generator["Dis
         yield dispatcher
     finally:
         with suppress(StoreError):  # The next process to start does it instead.
-            agent_runs.interrupt_node(s, s.node or "")
+            servers.interrupt_node(s, s.node or "")
 
 
 class Dispatcher:
@@ -55,7 +55,7 @@ class Dispatcher:
     def look(self) -> int:
         self.enrol()
         s, now = self._s, self._s.clock.now()
-        agent_runs.interrupt_abandoned(s)
+        servers.interrupt_abandoned(s)
         for attendant in self._attendants.values():
             attendant.check_store()
         self._background.look()

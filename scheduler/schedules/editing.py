@@ -7,15 +7,17 @@ from ..conversations import Identity
 from ..core import Scheduler, atomic
 from ..errors import Refusal, shown
 from ..prompts import check_prompt
-from ..records import SCHEDULES, Job, Schedule
+from ..records import MICRO, SCHEDULES, Job, Schedule
 from ..timing import When, plan_timing
 from ..watches import setup as watch_setup
 from ..watches.setup import Watching
 from .ports import Launch
+from .servers import serving_notes
 
 LONGEST_NAME = 80
 LARGEST_LIMIT = 10**12
-MICRO = 1_000_000
+_TEXTS = ("name", "agent", "model", "effort", "base")
+_ANY_JOB = ("prompt", "cron", "every", "at", "days", "times", "timezone", "max_runs")
 
 
 @dataclass(frozen=True)
@@ -46,19 +48,6 @@ class Draft:
     @property
     def when(self) -> When:
         return When(self.cron, self.every, self.at, None, self.timezone, self.days, self.times)
-
-
-def launch_of(schedule: Schedule) -> Launch:
-    return Launch(schedule.agent, schedule.model, schedule.effort, schedule.autopilot, schedule.plan_first)
-
-
-def is_served(s: Scheduler) -> bool:
-    return any(s.peers.is_alive(node) for (node,) in s.store.run("SELECT id FROM servers"))
-
-
-def serving_notes(s: Scheduler) -> list[str]:
-    advice = "Nothing is serving, so it will not run. Start `wakeloop serve`, or `wakeloop service install`."
-    return [] if is_served(s) else [advice]
 
 
 def add(s: Scheduler, draft: Draft, *, proposer: Identity | None = None) -> jobs.Created:
@@ -153,10 +142,6 @@ def _edit(s: Scheduler, job_id: str, draft: Draft) -> list[str]:
     return notes
 
 
-_TEXTS = ("name", "agent", "model", "effort", "base")
-_ANY_JOB = ("prompt", "cron", "every", "at", "days", "times", "timezone", "max_runs")
-
-
 def _checked(s: Scheduler, schedule: Schedule, draft: Draft, repo: str) -> tuple[Schedule, str, list[str]]:
     """The schedule with the draft applied, its repo, and what to tell the person."""
     texts = {name: getattr(draft, name) for name in _TEXTS}
@@ -178,9 +163,9 @@ def _checked(s: Scheduler, schedule: Schedule, draft: Draft, repo: str) -> tuple
     )
     if twin:
         raise Refusal(f"This repo already has a schedule named {shown(changed.name)} ({twin}). Use another name.")
-    if schedule.name and launch_of(changed) == launch_of(schedule):
+    if schedule.name and Launch.of(changed) == Launch.of(schedule):
         return changed, repo, []
-    agent = s.agents.find(launch_of(changed), installed=not changed.proposed)  # The approver may yet install it.
+    agent = s.agents.find(Launch.of(changed), installed=not changed.proposed)  # The approver may yet install it.
     require_attended(changed, agent.name, agent.can_ask)
     return changed, repo, list(agent.notes)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from ..records import AgentRun
+from ..records import AgentRun, Schedule
 
 Speaker = Literal["prompt", "agent", "tool", "person", "wakeloop"]
 
@@ -17,6 +17,10 @@ class Launch:
     effort: str | None = None
     autopilot: bool = False
     plan_first: bool = False
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> "Launch":
+        return cls(schedule.agent, schedule.model, schedule.effort, schedule.autopilot, schedule.plan_first)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from ..core import Scheduler, atomic
 from ..durations import DAY, MINUTE, format_duration
 from ..errors import Refusal
 from ..instants import find_zone, first_reaching, to_local
-from ..records import SCHEDULES, AgentRun, Job, Run, Schedule
+from ..records import MICRO, SCHEDULES, AgentRun, Job, Run, Schedule
 from . import agent_runs
-from .editing import MICRO, launch_of
+from .ports import Launch
 
 OTHER_NODES_WAIT = MINUTE
 """How long a run that this machine cannot start is left for one that can."""
@@ -97,7 +97,7 @@ def skip_for_overlap(s: Scheduler, job: Job, run: Run, earlier: Run) -> None:
     if now - schedule.reminded_at >= DAY:
         s.store.update(schedule, reminded_at=now)
         s.announce(
-            schedule.name,
+            job.id,
             f"{schedule.skipped} skipped so far, because run {earlier.id} is still open ({earlier.state}). "
             f"To free it: wakeloop archive {earlier.id}",
         )
@@ -122,7 +122,7 @@ def _over_budget(s: Scheduler, job: Job) -> str | None:
         return None
     if schedule.capped_at < midnight:
         s.store.update(schedule, capped_at=s.clock.now())
-        s.announce(schedule.name, f"It is skipped until tomorrow: {reason}.")
+        s.announce(job.id, f"It is skipped until tomorrow: {reason}.")
     return reason
 
 
@@ -133,7 +133,7 @@ def _left_for_another_machine(s: Scheduler, job: Job, run: Run, admitted: Admitt
     if run.state == "due" and s.clock.now() >= run.due_at + OTHER_NODES_WAIT:
         return False
     with suppress(Refusal):
-        s.agents.find(launch_of(s.store.get(Schedule, job.id)))
+        s.agents.find(Launch.of(s.store.get(Schedule, job.id)))
         if os.path.isdir(job.project):
             return False
     if run.state == "due":

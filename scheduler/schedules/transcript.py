@@ -2,16 +2,12 @@
 
 from ..core import Scheduler, atomic
 from ..durations import SECOND
+from ..text import storable
 from .ports import Speaker
 
 LONGEST_KEPT = 1_000_000
 LONGEST_ENTRY = 20_000
 SAVED_AFTER = SECOND
-
-
-def storable(text: str) -> str:
-    """An agent's JSON can hold half a character, which no database takes."""
-    return text.replace("\0", "").encode(errors="replace").decode()
 
 
 class Transcript:

@@ -1,6 +1,5 @@
 """Nodes on any machine: rung by `NOTIFY`, and alive while they renew a lease on the database's clock."""
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,8 +10,6 @@ from ..errors import StoreError
 from .database import RINGS_LOST
 from .local_peers import LocalPeers
 from .postgres import CONNECTING, Postgres
-
-log = logging.getLogger("wakeloop")
 
 LEASE_SECONDS = 30
 RENEW_SECONDS = 8

@@ -11,8 +11,7 @@ from ...scheduler.core import Scheduler
 from ...scheduler.errors import Refusal
 from ...scheduler.instants import iso
 from ...scheduler.records import Server
-from ...scheduler.schedules.agent_runs import interrupt_abandoned
-from ...scheduler.schedules.editing import is_served
+from ...scheduler.schedules.servers import interrupt_abandoned, is_served
 from ...scheduler.store.moving import copy_store
 from ..wiring import SQLITE_FILE, open_scheduler, with_store
 from .output import print_json, print_table, report, to_the_second

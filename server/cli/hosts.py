@@ -13,9 +13,10 @@ from ...hosts.setup.catalog import INSTALLERS
 from ...hosts.setup.installer import Installer, Setup
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.home import find_home
+from ...scheduler.text import printable
 from ...scheduler.views import View
 from ..wiring import open_scheduler, user_settings
-from .output import ask, print_json, print_table, printable
+from .output import ask, print_json, print_table
 
 
 def _setup() -> Setup:

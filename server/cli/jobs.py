@@ -16,9 +16,10 @@ from ...scheduler.instants import find_zone, iso, parse_moment
 from ...scheduler.records import Job, Run
 from ...scheduler.schedules import archiving
 from ...scheduler.schedules.transcript import read_transcript
+from ...scheduler.text import printable
 from ...scheduler.views import View, job_details, run_details
 from ..wiring import user_settings, with_store
-from .output import brief, print_json, print_table, printable, report, to_the_second
+from .output import brief, print_json, print_table, report, to_the_second
 
 
 def upcoming(arguments: Namespace) -> None:

@@ -4,12 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal, so control characters are shown as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+from ...scheduler.text import printable
 
 
 def brief(text: str, width: int) -> str:

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import cast
 
 from ...scheduler.errors import Refusal
+from ...scheduler.text import printable
 from ..version import VERSION
-from .output import printable
 
 _ALLOWED_INSIDE_A_RUN = ("mcp", "demo", "next", "list", "runs", "doctor")
 

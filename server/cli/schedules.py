@@ -11,13 +11,14 @@ from ...scheduler import approvals
 from ...scheduler.core import Scheduler
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.records import Job
-from ...scheduler.schedules import agent_runs, archiving, editing
+from ...scheduler.schedules import agent_runs, archiving, editing, servers
 from ...scheduler.schedules.editing import Draft
+from ...scheduler.text import printable
 from ...scheduler.views import run_details
 from ...scheduler.watches.changes import first_check
 from ..wiring import with_store
 from .jobs import report_job
-from .output import ask, printable, report
+from .output import ask, report
 
 
 def _draft(arguments: Namespace) -> Draft:
@@ -83,7 +84,7 @@ def answer(s: Scheduler, arguments: Namespace) -> None:
         except EOFError:
             raise Refusal("No answer was given, so the run goes on waiting.") from None
     run = agent_runs.answer(s, run.id, reply, waiting.asked)
-    report(arguments.json, run_details(s, [run])[0], f"Answered {run.id}.", *editing.serving_notes(s))
+    report(arguments.json, run_details(s, [run])[0], f"Answered {run.id}.", *servers.serving_notes(s))
 
 
 @with_store

@@ -10,8 +10,8 @@ from ...hosts.service import logout_warning, service_changes
 from ...scheduler.core import Scheduler
 from ...scheduler.errors import Refusal
 from ...scheduler.records import Server
+from ...scheduler.text import printable
 from ..wiring import with_store
-from .output import printable
 
 START_SECONDS = 20
 CHECK_SECONDS = 150

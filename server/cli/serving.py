@@ -7,17 +7,21 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
+from ...scheduler.core import Scheduler
 from ..wiring import open_scheduler, user_settings
 
 
-def mcp(arguments: Namespace) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(
-            number, lambda number, frame: os._exit(0)
-        )  # There is nothing to clean up until the SDK has loaded.
+def _open_checked() -> Scheduler:
     settings = user_settings()
     _ = settings.zone_name  # A bad TZ is better named now than at the first call.
-    scheduler = open_scheduler(settings)
+    return open_scheduler(settings)
+
+
+def mcp(arguments: Namespace) -> None:
+    # There is nothing to clean up until the SDK has loaded.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: os._exit(0))
+    scheduler = _open_checked()
     gc.disable()  # Loading the SDK makes no garbage, and takes a fifth longer with the collector on.
     from ..stdio import serve_stdio
 
@@ -28,9 +32,7 @@ def mcp(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
-    settings = user_settings()
-    _ = settings.zone_name
-    scheduler = open_scheduler(settings)
+    scheduler = _open_checked()
     from ..http.serve import serve_http
 
     with closing(scheduler.store.database):

@@ -151,12 +151,11 @@ def build_api(s: Scheduler) -> APIRouter:
         """What needs a person: jobs to approve, and runs to answer or archive."""
         unapproved, runs = history.needing_a_person(s, limit)
         requests = [approvals.pending(s, job.id) for job in unapproved]
-        titles = [agent_runs.title_of(s, s.store.get(Job, run.job)) for run in runs]
         return {
             "approvals": [
                 {"job": each.job.id, "description": each.description, "digest": each.digest} for each in requests
             ],
-            "runs": [view | {"title": title} for view, title in zip(run_details(s, runs), titles, strict=True)],
+            "runs": [view | {"title": s.title_of(view["job"])} for view in run_details(s, runs)],
         }
 
     @api.post("/preview", response_model=models.Preview)

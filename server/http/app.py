@@ -12,6 +12,7 @@ from ...scheduler import tokens
 from ...scheduler.core import Scheduler
 from ...scheduler.durations import SECOND
 from ...scheduler.errors import Missing, Refusal, StoreError
+from ...scheduler.text import storable
 from ..version import VERSION
 from .api import build_api
 from .guard import session_cookie
@@ -72,4 +73,4 @@ def build_app(s: Scheduler) -> FastAPI:
 
 
 def _problem(status: int, detail: str) -> Response:
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
+    return JSONResponse({"detail": storable(detail)}, status)

@@ -18,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 @pytest.fixture
 def page(server):
     with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_context().new_page()
         surprises = []
         page.on("pageerror", lambda error: surprises.append(error))
         page.on("dialog", lambda dialog: surprises.append(dialog))
@@ -31,6 +31,14 @@ def test_it_shows_nothing_before_signing_in(page, server):
     page.goto(server.url)
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     expect(page.get_by_role("button", name="New schedule")).to_be_hidden()
+
+
+def test_its_cookie_is_no_use_to_whoever_else_sees_it_but_a_second_tab_is_signed_in(page, server):
+    page.goto(server.link)
+    expect(page.get_by_text("Nothing is scheduled")).to_be_visible()
+    assert page.request.get(f"{server.url}/api/jobs").status == 401
+    (tab := page.context.new_page()).goto(server.url)
+    expect(tab.get_by_text("Nothing is scheduled")).to_be_visible()
 
 
 def test_add_edit_pause_run_answer_archive_and_delete(page, server, repo):
