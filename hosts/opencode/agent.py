@@ -1,17 +1,14 @@
 """opencode as a schedule's agent."""
 
-import json
-
 from ...scheduler.schedules.ports import Turn
 from ..agents.profile import Profile, Start
+from .permissions import asking_permissions
 
 
 class _Opencode(Profile):
     def adjust(self, start: Start, turn: Turn) -> None:
-        if turn.planning or not turn.launch.autopilot:  # It has no mode that asks first.
-            own = json.loads(start.environ.get("OPENCODE_PERMISSION") or "{}")
-            asking = {tool: "ask" for tool in ("bash", "edit") if own.get(tool) != "deny"}
-            start.environ["OPENCODE_PERMISSION"] = json.dumps(own | asking)
+        if turn.planning or not turn.launch.autopilot:
+            start.environ["OPENCODE_PERMISSION"] = asking_permissions(start.environ, turn.folder)
 
 
 OPENCODE = _Opencode(

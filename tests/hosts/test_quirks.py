@@ -6,8 +6,10 @@ import time
 import pytest
 
 from tests.hosts.lab import WAKELOOP
+from tests.hosts.test_agents import settled, start
 from tests.hosts.test_installed import nudge
 from tests.support.process import ServeProcess, eventually
+from tests.support.repo import commit
 
 pytestmark = pytest.mark.hosts
 
@@ -153,3 +155,26 @@ def test_claude_over_http_is_woken_by_a_task_and_stays_free_meanwhile(labs, host
         [woken] = eventually(lambda: lab.heard("WAKE-UP"))
         assert lab.heard("MEANWHILE")[0].at < woken.at
         print("seconds from due to the model:", lab.lateness("WAKE-UP", lab.runs()[0]))
+
+
+@only("opencode")
+@pytest.mark.parametrize(
+    ("permission", "states"),
+    [
+        ({"bash": {"touch forbidden*": "deny", "touch other": "allow"}}, ["done", "waiting"]),
+        ({"bash": "deny"}, ["done", "done"]),
+        ({"*": "deny", "bash": {"touch other": "allow"}}, ["done", "waiting"]),
+        ({"*": "allow"}, ["waiting", "waiting"]),
+    ],
+    ids=["one command", "every command", "all but one", "nothing"],
+)
+def test_an_attended_opencode_does_not_offer_what_its_user_has_denied(installed, permission, states):
+    change_settings(installed, ".config/opencode/opencode.json", permission=permission)
+    commit(installed.project)
+    with ServeProcess(installed.env, command=WAKELOOP):
+        calls = {
+            name: f'CALL bash {{"command": "touch {name}", "description": "x"}}' for name in ("forbidden", "other")
+        }
+        runs = [settled(installed, start(installed, call, name=name)) for name, call in calls.items()]
+        assert [run["state"] for run in runs] == states
+        assert [*installed.home.rglob("forbidden"), *installed.home.rglob("other")] == []
