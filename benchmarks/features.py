@@ -25,8 +25,8 @@ SIZES = [(50, 1000), (500, 10_000), (1000, 1_000_000)]
 PAST_RUNS = """
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
 INSERT INTO runs (id, job, number, slot, due_at, latest_at, conversation, state, missed, merged, final, repeat,
-                  route, attempts, retry_at, sent_at, in_flight, closed_at)
-SELECT job || n, job, n, at, at, at, owner, 'done', 0, 0, 0, 0, 'log', 0, 0, at, 0, at
+                  route, attempts, retry_at, sent_at, closed_at)
+SELECT job || n, job, n, at, at, at, owner, 'done', 0, 0, 0, 0, 'log', 0, 0, at, at
 FROM (SELECT id AS job, owner, n, created_at - (? - n + 4) * 1200000 AS at FROM jobs, numbers ORDER BY 1, 3)
 """
 AGENT = '[agents.stamp]\ncommand = ["date", "+%s.%N"]\nprotocol = "plain"\n'

@@ -80,13 +80,14 @@ def close_conversation(s: Scheduler, conversation_id: str, node: str | None) -> 
     s.store.update(conversation, node=None, busy_until=0)
     if conversation.background:
         s.changed(SCHEDULES)
-    sending.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], may_have_arrived=True)
+    sending.put_back(s, [run.id for run in ledger.runs_in(s, conversation.id, "sent")], node, may_have_arrived=True)
     _place_durable_jobs(s, project_scope(conversation))
 
 
 def close_abandoned(s: Scheduler) -> None:
-    """Close the conversations of processes that died."""
-    for (node,) in s.store.run("SELECT DISTINCT node FROM conversations WHERE node IS NOT NULL"):
+    """Close the conversations of processes that died, and put back what they were sending."""
+    holders = "SELECT node FROM conversations WHERE node IS NOT NULL"
+    for (node,) in s.store.run(f"{holders} UNION SELECT sender FROM runs WHERE sender IS NOT NULL"):
         if node != s.node and not s.peers.is_alive(node):
             close_all(s, node)
 
@@ -95,6 +96,9 @@ def close_abandoned(s: Scheduler) -> None:
 def close_all(s: Scheduler, node: str) -> None:
     for (conversation_id,) in s.store.run("SELECT id FROM conversations WHERE node = ?", node):
         close_conversation(s, conversation_id, node)
+    # Another process may have taken a conversation over while this one was sending to it.
+    unfinished = [run_id for (run_id,) in s.store.run("SELECT id FROM runs WHERE sender = ?", node)]
+    sending.put_back(s, unfinished, node, may_have_arrived=True)
 
 
 def is_server(s: Scheduler, node: str | None) -> bool:

@@ -20,7 +20,7 @@ def move(s: Scheduler, run: Run, state: RunState, reason: str | None = None, **c
         raise ValueError(f"run {run.id} cannot go from {run.state} to {state}")
     if run.detail and (state == "failed" or (run.state == "sent" and state in ("due", "cancelled"))):
         keep_change_pending(s, run)
-    settled: dict[str, object] = {"in_flight": False, "receipt_due_at": None}
+    settled: dict[str, object] = {"sender": None, "receipt_due_at": None}
     if state not in TRANSITIONS:
         settled["closed_at"] = s.clock.now()
     s.store.update(run, state=state, reason=reason, **(settled | changes))
@@ -42,7 +42,7 @@ def reopen(s: Scheduler, run: Run) -> None:
 
 def close(s: Scheduler, run: Run) -> None:
     """Stop expecting news of a run, leaving its state as the last that was known."""
-    s.store.update(run, closed_at=s.clock.now(), in_flight=False, receipt_due_at=None)
+    s.store.update(run, closed_at=s.clock.now(), sender=None, receipt_due_at=None)
 
 
 def record(s: Scheduler, job: Job, slot: int | None, missed: int = 0, final: bool = False) -> Run:

@@ -93,14 +93,16 @@ def _begin_sending(
     changes.attach(s, job, run)
     ledger.count_turn(s, job, run)
     for previous in earlier:
-        ledger.close(s, previous)
+        # One that is still being pushed, as when the job has just changed hands, may yet have to be put back.
+        if previous.sender is None or previous.route == WAIT_ROUTE:
+            ledger.close(s, previous)
     ledger.move(
         s,
         run,
         "sent",
         sent_at=now,
         route=delivery.route,
-        in_flight=True,
+        sender=s.node,
         position=run.position,
         receipt_due_at=now + RECEIPT_WAIT if delivery.receipts else None,
     )
@@ -137,7 +139,7 @@ def _only_logged(s: Scheduler, conversation: Conversation, waiting: list[Run], d
     for run in logged:
         job = s.store.get(Job, run.job)
         if job.id not in newer and job.ending != "deleted" and (body := _resolve(s, job, run)):
-            ledger.move(s, run, "sent", route=delivery.route, in_flight=True)
+            ledger.move(s, run, "sent", route=delivery.route, sender=s.node)
             events.append(due_event(job, run, body, delivery))
     return events
 

@@ -125,8 +125,8 @@ class Run(Record):
     attempts: int = 0
     retry_at: int = 0
     sent_at: int | None = None
-    in_flight: bool = False
-    """Sending began and is not known to have finished."""
+    sender: str | None = None
+    """The process that began sending it, until that is known to have finished."""
     receipt_due_at: int | None = None
     position: int | None = None
     """Its place in the conversation's replayable event stream."""

@@ -24,12 +24,12 @@ def report_unreceived(s: Scheduler, run_id: str, reason: str) -> None:
 
 @atomic
 def sent(s: Scheduler, run_ids: list[str]) -> None:
-    s.store.run(f"UPDATE runs SET in_flight = FALSE WHERE id IN ({marks(run_ids)})", *run_ids)
+    s.store.run(f"UPDATE runs SET sender = NULL WHERE id IN ({marks(run_ids)}) AND sender = ?", *run_ids, s.node)
 
 
 @atomic
 def send_failed(s: Scheduler, run_ids: list[str], cause: str) -> None:
-    for run in _still_in_flight(s, run_ids):
+    for run in _being_sent(s, run_ids, s.node):
         if run.receipt_due_at:
             s.store.run("UPDATE conversations SET busy_until = 0 WHERE id = ?", run.conversation)
         if run.attempts < len(RETRY_DELAYS):
@@ -66,9 +66,9 @@ def withdraw(s: Scheduler, run_id: str, reason: str) -> None:
 
 
 @atomic
-def put_back(s: Scheduler, run_ids: Iterable[str], *, may_have_arrived: bool) -> None:
+def put_back(s: Scheduler, run_ids: Iterable[str], sender: str | None, *, may_have_arrived: bool) -> None:
     """Undo a sending that was cut short. A run that may have arrived is sent once more, labelled."""
-    for run in _still_in_flight(s, run_ids):
+    for run in _being_sent(s, run_ids, sender):
         if may_have_arrived and run.repeat:
             give_up(s, run.id, "sending was cut short twice")
         else:
@@ -77,11 +77,11 @@ def put_back(s: Scheduler, run_ids: Iterable[str], *, may_have_arrived: bool) ->
 
 def put_back_unsent(s: Scheduler, conversation: str) -> None:
     pushed = [run.id for run in ledger.runs_in(s, conversation, "sent") if run.route != WAIT_ROUTE]
-    put_back(s, pushed, may_have_arrived=True)
+    put_back(s, pushed, s.node, may_have_arrived=True)
 
 
-def _still_in_flight(s: Scheduler, run_ids: Iterable[str]) -> list[Run]:
-    return [run for run in s.store.by_id(Run, list(run_ids)).values() if run.in_flight]
+def _being_sent(s: Scheduler, run_ids: Iterable[str], sender: str | None) -> list[Run]:
+    return [run for run in s.store.by_id(Run, list(run_ids)).values() if run.sender and run.sender == sender]
 
 
 def _put_back(s: Scheduler, run: Run, reason: str | None, **changes: object) -> None:

@@ -58,7 +58,7 @@ def _finish(s: Scheduler, run: Run, state: TurnState, reason: str | None) -> Non
 
 def acknowledge_wait(s: Scheduler, conversation_id: str) -> None:
     """A call that follows `CronWait` proves that its result arrived."""
-    handed = "conversation = ? AND in_flight AND route = ?"
+    handed = "conversation = ? AND sender IS NOT NULL AND route = ?"
 
     def receive() -> None:
         for run in s.store.all(Run, handed, conversation_id, WAIT_ROUTE):

@@ -120,7 +120,7 @@ class Connection:
 
     def _take_back(self, runs: list[str]) -> None:
         with surviving_errors():
-            sending.put_back(self.engine.scheduler, runs, may_have_arrived=False)
+            sending.put_back(self.engine.scheduler, runs, self.engine.scheduler.node, may_have_arrived=False)
         for task, ended in list(self.task_results.items()):
             if any(event["run"] in runs for event in look_up(ended, ("result", "structuredContent", "runs")) or ()):
                 del self.task_results[task]

@@ -138,8 +138,9 @@ async def test_a_failed_send_is_retried_spaced_and_bounded(world, inbox):
 
 async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
     queue, program = world.root / "queue", world.root / "codex"
+    (world.root / "python").symlink_to(sys.executable)  # A script's first line cannot hold a path with a space.
     program.write_text(
-        f"#!{sys.executable}\nimport sys, json\nprint(json.dumps(sys.argv[1:]), file=open('{queue}', 'a'))"
+        f"#!{world.root}/python\nimport sys, json\nprint(json.dumps(sys.argv[1:]), file=open('{queue}', 'a'))"
     )
     program.chmod(0o755)
     agent = await world.connect("codex-mcp-client", "auto", environ={"PATH": str(world.root)})
@@ -147,7 +148,7 @@ async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
     await hook("codex", "start", session_id="thread-1", cwd=str(world.project))
     job = await agent.create("--help; $(id)", every="1m")
     await world.jump(60)
-    await until(lambda: not agent.scheduler.store.value("SELECT in_flight FROM runs"))
+    await until(lambda: not agent.scheduler.store.value("SELECT sender FROM runs"))
     await world.every(60, 4)
     [words] = map(json.loads, queue.read_text().splitlines())
     assert (words[:3], words[3].endswith("]\n--help; $(id)")) == (["queue", "--thread", "thread-1"], True)

@@ -1,6 +1,10 @@
 """Scope, resuming, durable jobs, and several servers on one store."""
 
+import anyio
 import pytest
+
+from wakeloop.scheduler.ports import SendError
+from wakeloop.server.connection import LogRoute
 
 pytestmark = pytest.mark.anyio
 
@@ -63,6 +67,44 @@ async def test_two_servers_for_one_conversation_give_one_run_per_slot(world):
     await world.every(60, 2)
     minutes = [[event["due"][14:16] for event in agent.heard] for agent in (one, two)]
     assert minutes == [["01", "02", "05", "06"], ["03", "04"]]
+
+
+@pytest.mark.parametrize("when", [{"every": "1m"}, {"at": "1m"}])
+@pytest.mark.parametrize("takeover", ["by a second server", "of a durable job"])
+@pytest.mark.parametrize("ending", ["killed", "fails", "succeeds"])
+async def test_a_run_in_mid_send_is_not_lost_when_its_job_moves_on(world, monkeypatch, when, takeover, ending):
+    send, stuck, unstuck = LogRoute.send, [], anyio.Event()
+
+    async def stick_once(route, events):
+        if not stuck:
+            stuck.extend(events)
+            await unstuck.wait()
+            if ending == "fails":
+                raise SendError("the pipe broke")
+        await send(route, events)
+
+    monkeypatch.setattr(LogRoute, "send", stick_once)
+    if takeover == "by a second server":
+        first, second = await world.connect(conversation="chat"), await world.connect(conversation="chat")
+        await first.create(**when)
+    else:
+        await (creator := await world.connect(conversation="creator")).create(durable=True, **when)
+        await creator.close()
+        first = await world.connect()
+    await world.jump(60)
+    if takeover == "by a second server":
+        await second.jobs()
+    else:
+        second = await world.connect(conversation="creator")
+    await world.jump(60)
+    await first.kill() if ending == "killed" else unstuck.set()
+    await world.every(1, 2)
+
+    heard = first.heard + second.heard
+    assert sorted(event["run"] for event in heard) == sorted(run["id"] for run in world.cli("runs"))
+    assert [event["run"] for event in heard if "possible repeat" in event["text"]] == [stuck[0].run] * (
+        ending == "killed"
+    )
 
 
 async def test_a_durable_job_goes_to_its_creator_then_to_one_adopter_then_back(world):

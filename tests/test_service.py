@@ -14,7 +14,7 @@ from tests.support.process import wakeloop
 from tests.support.repo import AGENTS
 from wakeloop.hosts.service import service_changes
 
-SYSTEMCTL = f"""#!{sys.executable}
+SYSTEMCTL = """#!/usr/bin/env python
 import os, pathlib, shlex, subprocess, sys
 home = pathlib.Path(os.environ["HOME"])
 print(*sys.argv[1:], file=open(home / "calls", "a"))
@@ -23,7 +23,7 @@ if "restart" in sys.argv:
     env = dict(shlex.split(value)[0].split("=", 1) for key, _, value in lines if key == "Environment")
     [command] = [shlex.split(value) for key, _, value in lines if key == "ExecStart"]
     quiet = subprocess.DEVNULL
-    service = subprocess.Popen(command, env=env | {{"HOME": str(home)}}, stdout=quiet, stderr=quiet)
+    service = subprocess.Popen(command, env=env | {"HOME": str(home)}, stdout=quiet, stderr=quiet)
     (home / "pid").write_text(str(service.pid))
 """
 

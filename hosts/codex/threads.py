@@ -88,7 +88,7 @@ class Threads:
             if thread and not thread.turn.locked():
                 if thread.active and s.clock.now() - thread.busy_reported_at > MINUTE:
                     self._report_busy(thread_id, thread, [])
-                if any(not run.in_flight for run in ledger.runs_in(s, thread_id, "sent")):
+                if any(run.sender is None for run in ledger.runs_in(s, thread_id, "sent")):
                     self._tasks.start_soon(self.check_queue, thread_id)
 
     async def _refresh(self, thread_id: str) -> None:

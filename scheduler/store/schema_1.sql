@@ -78,7 +78,7 @@ CREATE TABLE runs (
     attempts BIGINT NOT NULL,
     retry_at BIGINT NOT NULL,
     sent_at BIGINT,
-    in_flight BOOLEAN NOT NULL,
+    sender TEXT,
     receipt_due_at BIGINT,
     position BIGINT,
     closed_at BIGINT,
@@ -88,7 +88,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_job ON runs (job, number);
 CREATE INDEX runs_by_due ON runs (due_at);
 CREATE INDEX open_runs ON runs (conversation, state, receipt_due_at) WHERE closed_at IS NULL;
-CREATE INDEX runs_in_flight ON runs (conversation) WHERE in_flight;
+CREATE INDEX runs_in_flight ON runs (conversation, sender) WHERE sender IS NOT NULL;
 CREATE INDEX open_runs_by_job ON runs (job) WHERE closed_at IS NULL;
 CREATE INDEX runs_by_sending ON runs (conversation, sent_at) WHERE sent_at IS NOT NULL;
 CREATE INDEX runs_by_position ON runs (conversation, position) WHERE position IS NOT NULL;

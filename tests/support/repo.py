@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 
 
@@ -41,7 +42,7 @@ eval "$(printf '%s\\n' "$prompt" | sed -n 's/^\\$ //p')"
 _TESTS = os.path.dirname(os.path.dirname(__file__))
 AGENTS = f"""
 [agents.shell]
-command = {json.dumps(["sh", "-c", f"export TESTS={_TESTS}; {_SHELL}"])}
+command = {json.dumps(["sh", "-c", f"export TESTS={shlex.quote(_TESTS)}; {_SHELL}"])}
 protocol = "plain"
 
 [agents.asker]
