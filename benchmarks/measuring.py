@@ -57,8 +57,8 @@ class RawClient:
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.communicate()
+        with self.process:
+            self.process.kill()
 
 
 def _read(path):

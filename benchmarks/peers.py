@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from signal import SIGINT, SIGTERM
 from statistics import median
 
 from benchmarks.measuring import LIMITS_RAISED, RawClient, print_table
@@ -120,8 +121,18 @@ def measure_start(kind):
     return {"Start, to the first tool list (ms)": median(starts), "Memory at start (MiB)": median(memories)}
 
 
+def exit_ms(ending):
+    with Wakeloop() as server:
+        server.create(0)
+        started = time.perf_counter()
+        server.process.send_signal(ending) if ending else server.process.stdin.close()
+        assert server.process.wait() == 0
+        return (time.perf_counter() - started) * 1000
+
+
 def main(folder):
     ours, peer = (measure_lateness(kind) | measure_at_size(kind) | measure_start(kind) for kind in (Wakeloop, McpCron))
+    ours["Exit on SIGINT, SIGTERM or end of input, the slowest (ms)"] = max(map(exit_ms, (SIGINT, SIGTERM, None)))
     with bare() as server:
         floor = measure_start(bare) | {"Create, among 50 jobs (ms)": server.median_ms("write", 300)}
         floor["A call that does nothing (ms)"] = server.median_ms("ok", 300)

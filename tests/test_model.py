@@ -137,6 +137,8 @@ async def test_every_slot_is_accounted_for_once_and_nothing_is_stuck(world, seed
     simulation, start = Simulation(world, seed), world.clock.now()
     for _ in range(500):
         await simulation.step()
+    while simulation.latest - start < 60 * DAY:
+        await simulation.step()
     await simulation.wind_down()
 
     runs, accounted = world.cli("runs", "--limit", 100_000), Counter()
@@ -147,4 +149,4 @@ async def test_every_slot_is_accounted_for_once_and_nothing_is_stuck(world, seed
     }
     assert Counter(event["run"] for event in simulation.heard) == Counter(run["id"] for run in runs if run["sentAt"])
     assert ([run for run in runs if run["state"] == "due"], world.cli("list")) == ([], [])
-    assert (simulation.latest - start > 60 * DAY, len(simulation.heard) > 100) == (True, True)
+    assert len(simulation.heard) > 100
