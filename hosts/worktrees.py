@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +38,8 @@ class GitWorktrees:
         if not os.path.exists(os.path.join(repo, ".git")):
             raise Refusal(f"The repo {repo} is gone. Restore it, or point the schedule elsewhere with `wakeloop edit`.")
         base, commit, warning = self._find_base(repo, base)
-        branch = f"wakeloop/{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[:40] or 'run'}-{run_id}"
+        unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+        branch = f"wakeloop/{re.sub(r'[^a-z0-9]+', '-', unaccented).strip('-')[:40] or 'run'}-{run_id}"
         self._folder.mkdir(mode=0o700, exist_ok=True)
         folder = str(self._folder.resolve() / run_id)
         self._git(repo, "worktree", "add", "--quiet", "--no-track", "-b", branch, folder, commit)

@@ -90,6 +90,16 @@ async def test_a_bad_schedule_is_refused_and_nothing_changes(world, options, nam
     assert {listed["id"] for listed in before} == {taken, job}
 
 
+async def test_a_schedule_with_no_cadence_is_told_of_times(world):
+    assert "Give times (such as 09:00,18:00)" in world.cli_refusal("add", "--name", "n", "--prompt", "p")
+
+
+@pytest.mark.parametrize(("name", "stem"), [("Nächtlich: CI", "nachtlich-ci"), ("夜", "run"), ("../x.lock", "x-lock")])
+async def test_any_name_gives_a_readable_branch(world, server, name, stem):
+    run = await outcome(world, add(world, "$ touch new", name=name))
+    assert run["branch"] == f"wakeloop/{stem}-{run['id']}"
+
+
 async def test_an_agent_that_cannot_ask_is_never_the_default_by_chance(world):
     assert (
         "when asker needs permission" in world.cli("add", "--name", "n", "--prompt", "p", "--every", "1h")["notes"][0]

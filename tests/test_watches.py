@@ -61,7 +61,7 @@ async def test_only_a_change_wakes_the_model_and_quiet_checks_are_counted(world,
     [listed] = await host.jobs()
     assert [listed["watch"][count] for count in ("checks", "turnsSpent", "turnsSaved")] == [5, 1, 3]
     assert len(world.cli("runs")) == 1
-    assert all("5 checks, 1 turns spent, 3 saved" in world.command(command)[1] for command in ("list", "runs"))
+    assert all("5 checks, 1 turn spent, 3 saved" in world.command(command)[1] for command in ("list", "runs"))
 
 
 async def test_an_exit_status_alone_is_a_change(world, host, status):

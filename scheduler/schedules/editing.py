@@ -56,6 +56,8 @@ def add(s: Scheduler, draft: Draft, *, proposer: Identity | None = None) -> jobs
     for name in ("name", "prompt", "repo"):
         if not getattr(draft, name):
             raise Refusal(f"A schedule needs a {name}. Give one.")
+    if not (proposer or draft.times or draft.days or draft.cron or draft.every or draft.at):
+        raise Refusal("A schedule needs a cadence. Give times (such as 09:00,18:00), cron, every or at.")
     _check_values(draft)
     return _add(s, _with_checked_repo(s, draft, "", None), proposer)
 

@@ -57,7 +57,8 @@ def list_jobs(s: Scheduler, arguments: Namespace) -> None:
 def _savings(job: View) -> str | None:
     if not (watch := job["watch"]):
         return None
-    counts = f"{watch['checks']} checks, {watch['turnsSpent']} turns spent, {watch['turnsSaved']} saved"
+    checks, spent = watch["checks"], watch["turnsSpent"]
+    counts = f"{checks} check{'s' * (checks != 1)}, {spent} turn{'s' * (spent != 1)} spent, {watch['turnsSaved']} saved"
     return f"{counts}; failing: {watch['failure']}" if watch["failure"] else counts
 
 
