@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from ...sentinels import loop_command
-from ..folders import xdg_config
 from ..hook_client import hook_folder
 from ..setup.changes import Change, JsonFile, own_file
 from ..setup.installer import NAME, Diagnosis, Installer
+from .files import config_folder
 from .host import PLUGIN
 
 TUI_PLUGIN = f"./{NAME}-tui.js"
@@ -19,7 +19,7 @@ class OpencodeInstaller(Installer):
 
     @property
     def folder(self) -> Path:
-        return xdg_config(self.setup.environ) / "opencode"
+        return config_folder(self.setup.environ)
 
     def changes(self) -> list[Change]:
         config, terminal = self._settings("opencode"), self._settings("tui")

@@ -1,23 +1,20 @@
 """Make opencode ask first. It has no mode for that, only rules that would override what its user has denied."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any, cast
 
 from .. import jsonc
-from ..folders import xdg_config
+from .files import settings_layers
 
 ASKED_FIRST = ("bash", "edit")
-_FILES = ("config.json", "opencode.json", "opencode.jsonc")
 
 
 def asking_permissions(environ: Mapping[str, str], folder: str) -> str:
     """A value for `OPENCODE_PERMISSION`. The last matching rule wins, so denials are repeated after ours."""
     own = _as_rules(json.loads(environ.get("OPENCODE_PERMISSION") or "{}"))
-    rules = [rule for settings in _settings(environ, folder) for rule in _rules_in(settings)] + list(own.items())
+    rules = [rule for settings in settings_layers(environ, folder) for rule in _rules_in(settings)] + list(own.items())
     # A key that the user's settings have would keep its place, so ours are spelled as patterns.
     return json.dumps(own | {f"{tool}*": _asking(tool, rules) for tool in ASKED_FIRST})
 
@@ -40,14 +37,3 @@ def _rules_in(settings: Any) -> list[tuple[str, Any]]:
     switched_off = [name for name, on in _as_rules(jsonc.look_up(settings, ("tools",))).items() if on is False]
     denied = [("edit" if name in ("write", "patch") else name, "deny") for name in switched_off]
     return [*denied, *_as_rules(jsonc.look_up(settings, ("permission",))).items()]
-
-
-def _settings(environ: Mapping[str, str], folder: str) -> Iterator[Any]:
-    """From the weakest source to the strongest."""
-    paths = [xdg_config(environ) / "opencode" / name for name in _FILES]
-    paths += map(Path, filter(None, [environ.get("OPENCODE_CONFIG")]))
-    for each in filter(None, [folder, f"{folder}/.opencode", environ.get("OPENCODE_CONFIG_DIR")]):
-        paths += [Path(each, name) for name in _FILES[1:]]
-    yield from map(jsonc.read_leniently, paths)
-    with suppress(ValueError):
-        yield jsonc.parse(environ.get("OPENCODE_CONFIG_CONTENT", ""))
