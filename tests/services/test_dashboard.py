@@ -27,6 +27,11 @@ def page(server):
         assert surprises == []
 
 
+@pytest.fixture
+def holding(monkeypatch):
+    monkeypatch.setenv("WAKELOOP_HOLD_COMMAND", "false")
+
+
 def test_it_shows_nothing_before_signing_in(page, server):
     page.goto(server.url)
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
@@ -84,6 +89,18 @@ def test_add_edit_pause_run_answer_archive_and_delete(page, server, repo):
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_text("Nothing is scheduled")).to_be_visible()
     assert wakeloop_json("list") == []
+
+
+def test_a_job_with_no_next_time_is_working_only_in_a_loops_own_turn(holding, page, server):
+    page.goto(server.link)
+    wakeloop_json("add", "--name", "held", "--prompt", "p", "--agent", "shell", "--at", "1s")
+    with ServerProcess(min_interval="1s") as host:
+        host.call("ScheduleWakeup", delaySeconds=1, prompt="looping", reason="r")
+        host.request("wakeloop/turn", state="busy", run=host.event()["run"])
+        held, looping = (page.get_by_role("listitem", name=name, exact=True) for name in ("held", "looping"))
+        expect(held).to_contain_text("Held")
+        expect(held.locator(".next")).to_have_text("Due now")
+        expect(looping.locator(".next")).to_have_text("Working")
 
 
 def test_it_follows_other_processes_by_keyboard_on_a_phone(page, server, home):

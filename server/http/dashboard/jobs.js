@@ -68,7 +68,8 @@ function describeNext(job) {
   const stopped = NOT_RUNNING[job.status]
   if (stopped) return [element("strong", {}, stopped), job.paused && element("p", { class: "soft clamp" }, job.reason)]
   if (job.kind === "monitor") return [element("strong", {}, "Watching")]
-  if (!job.nextFireAt) return [element("strong", {}, job.lastRun?.state === "due" ? "Due now" : "Working")]
+  const inItsTurn = job.kind === "wakeup" && job.lastRun?.state !== "due"
+  if (!job.nextFireAt) return [element("strong", {}, inItsTurn ? "Working" : "Due now")]
   return [element("strong", {}, job.nextIn), element("p", { class: "soft" }, onTheClock(job.nextFireAt))]
 }
 
