@@ -15,11 +15,12 @@ import httpx2
 from benchmarks.measuring import LIMITS_RAISED, RawClient, print_table, timed_ms
 from tests.support.process import ServeProcess, ServerProcess, eventually, wakeloop, wakeloop_json
 from tests.support.repo import make_repo
-from wakeloop.scheduler import conversations, jobs
-from wakeloop.scheduler.conversations import Identity
+from wakeloop.scheduler.delivery import conversations
+from wakeloop.scheduler.delivery.conversations import Identity
+from wakeloop.scheduler.jobs import lifecycle
+from wakeloop.scheduler.jobs.timing import When
 from wakeloop.scheduler.settings import Settings
-from wakeloop.scheduler.timing import When
-from wakeloop.server.wiring import open_scheduler
+from wakeloop.server.wiring import open_services
 
 SIZES = [(50, 1000), (500, 10_000), (1000, 1_000_000)]
 PAST_RUNS = """
@@ -34,13 +35,13 @@ names = (f"name{number}" for number in count())
 
 
 def seed(home, repo, job_count, run_count):
-    s = open_scheduler(Settings(home, "UTC", max_jobs=job_count))
+    s = open_services(Settings(home, "UTC", max_jobs=job_count))
     who = Identity("chat", "raw", str(repo))
 
     def fill():
         conversations.open_conversation(s, who, False, insist=False, resuming=False)
         for number in range(job_count):
-            jobs.create(s, who, f"Check service {number} and report. " * 5, When(cron=f"{number % 60} 3 1 * *"))
+            lifecycle.create(s, who, f"Check service {number} and report. " * 5, When(cron=f"{number % 60} 3 1 * *"))
         each = run_count // job_count
         s.store.run(PAST_RUNS, each, each)
         s.store.run("UPDATE jobs SET run_count = ?, last_run = id || ?", each, each)

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from .host import Host
+from .base.host import Host
 
 _KNOWN = {
     "claude-code": ("claude", "claude.host", "ClaudeCode"),

@@ -10,15 +10,16 @@ from typing import TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from . import conversations, history, outbox, sending
-from .clock import NEVER, Clock
-from .conversations import Identity
-from .core import Scheduler
-from .durations import HOUR, SECOND
+from .delivery import conversations, outbox, outcomes
+from .delivery.conversations import Identity
+from .delivery.outbox import Batch
 from .errors import StoreError
-from .outbox import Batch
 from .ports import Channel, Delivery, DueEvent, Route, SendError
+from .reports import history
+from .services import Services
 from .store.database import PEERS_CHANGED, RINGS_LOST
+from .time.clock import NEVER, Clock
+from .time.durations import HOUR, SECOND
 
 log = logging.getLogger("wakeloop")
 T = TypeVar("T")
@@ -57,7 +58,7 @@ async def sleep_until(clock: Clock, instant: int) -> None:
         await clock.wait(instant, anyio.Event())
 
 
-async def until_stored(s: Scheduler, work: Callable[[], T]) -> T:
+async def until_stored(s: Services, work: Callable[[], T]) -> T:
     """For what must not be lost to a store that is locked or full for a while."""
     while True:
         try:
@@ -68,12 +69,12 @@ async def until_stored(s: Scheduler, work: Callable[[], T]) -> T:
 
 
 @asynccontextmanager
-async def running_engine(s: Scheduler) -> AsyncGenerator["Engine"]:
+async def running_engine(s: Services) -> AsyncGenerator["Engine"]:
     node = s.node = s.peers.join()
     try:
         async with anyio.create_task_group() as tasks:
             engine = Engine(s, tasks)
-            tasks.start_soon(s.peers.listen, engine.look_again)
+            tasks.start_soon(s.peers.listen, engine.recheck)
             tasks.start_soon(engine.run)
             yield engine
             tasks.cancel_scope.cancel()
@@ -84,21 +85,21 @@ async def running_engine(s: Scheduler) -> AsyncGenerator["Engine"]:
 
 
 class Engine:
-    def __init__(self, scheduler: Scheduler, tasks: TaskGroup) -> None:
-        self.scheduler = scheduler
+    def __init__(self, services: Services, tasks: TaskGroup) -> None:
+        self.services = services
         self.tasks = tasks
         self._attached: dict[str, _Attached] = {}
         self._duties: dict[str, _Duty] = {}
         self._interrupt = anyio.Event()
         self._sleeping_until = 0
         self._tick_at = 0
-        self._tidy_at = scheduler.clock.now() + TICK
-        scheduler.look_again = self.look_again
+        self._tidy_at = services.clock.now() + TICK
+        services.recheck = self.recheck
 
     def add_duty(self, topic: str, look: Callable[[], int]) -> None:
         """Have `look` called when `topic` is rung, at the time it returns, and on each tick."""
         self._duties[topic] = _Duty(look)
-        self.look_again(topic)
+        self.recheck(topic)
 
     def attach(self, who: Identity, channel: Channel, *, insist: bool = False, resuming: bool = True) -> None:
         """Open a conversation here. To `insist` takes it from another process: a tool call shows which is in use."""
@@ -107,19 +108,19 @@ class Engine:
             return
         wakes = channel.route(who.id).delivery.wakes
         held = conversations.open_conversation(
-            self.scheduler, who, wakes, insist=insist, resuming=resuming and not entry
+            self.services, who, wakes, insist=insist, resuming=resuming and not entry
         )
         self._attached.setdefault(who.id, _Attached(who, channel, wakes)).held = held
-        self.look_again(who.id)
+        self.recheck(who.id)
 
     def detach(self, conversation: str) -> None:
         if self._attached.pop(conversation, None):
-            conversations.close_conversation(self.scheduler, conversation, self.scheduler.node)
+            conversations.close_conversation(self.services, conversation, self.services.node)
 
     def holds(self, conversation: str) -> bool:
         return conversation in self._attached and self._attached[conversation].held
 
-    def look_again(self, topic: str, at: int = 0) -> None:
+    def recheck(self, topic: str, at: int = 0) -> None:
         if topic in (PEERS_CHANGED, RINGS_LOST):
             self._tick_at = 0
             for entry in self._attached.values() if topic == RINGS_LOST else ():
@@ -131,12 +132,12 @@ class Engine:
 
     async def collect(self, conversation: str, delivery: Delivery, timeout_ms: int) -> list[DueEvent]:
         """Wait for runs on behalf of a caller that fetches them. Nothing is pushed meanwhile."""
-        clock, entry = self.scheduler.clock, self._attached.get(conversation)
+        clock, entry = self.services.clock, self._attached.get(conversation)
         if entry is None:
             return []
         deadline = clock.now() + timeout_ms
         try:
-            while not (batch := outbox.take(self.scheduler, conversation, delivery)).events and clock.now() < deadline:
+            while not (batch := outbox.take(self.services, conversation, delivery)).events and clock.now() < deadline:
                 entry.collectors.append(news := anyio.Event())
                 try:
                     await clock.wait(min(deadline, batch.look_at), news)
@@ -144,7 +145,7 @@ class Engine:
                     entry.collectors.remove(news)
             return batch.events
         finally:
-            self.look_again(conversation)
+            self.recheck(conversation)
 
     async def finish_sending(self, conversation: str) -> None:
         """Return once nothing that was taken for this conversation is still on its way."""
@@ -152,7 +153,7 @@ class Engine:
             await entry.sending.wait()
 
     async def run(self) -> None:
-        clock = self.scheduler.clock
+        clock = self.services.clock
         while True:
             try:
                 self._step()
@@ -167,7 +168,7 @@ class Engine:
             await clock.wait(self._sleeping_until, self._interrupt)
 
     def _step(self) -> None:
-        now = self.scheduler.clock.now()
+        now = self.services.clock.now()
         if not now < self._tick_at <= now + TICK:
             self._tick(now)
         self._deliver(now)
@@ -194,7 +195,7 @@ class Engine:
         if not due:
             return
         try:
-            batches = self.scheduler.store.atomically(lambda: [self._take(entry, route) for entry, route in due])
+            batches = self.services.store.atomically(lambda: [self._take(entry, route) for entry, route in due])
         except Exception:
             for entry, _ in due:
                 entry.look_at, entry.unsure = 0, True
@@ -208,13 +209,13 @@ class Engine:
 
     def _take(self, entry: _Attached, route: Route) -> Batch:
         if entry.unsure and not entry.sending:
-            sending.put_back_unsent(self.scheduler, entry.who.id)
+            outcomes.put_back_unsent(self.services, entry.who.id)
         if route.delivery.wakes != entry.wakes:
-            conversations.set_wakes(self.scheduler, entry.who.id, route.delivery.wakes)
-        return outbox.take(self.scheduler, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
+            conversations.set_wakes(self.services, entry.who.id, route.delivery.wakes)
+        return outbox.take(self.services, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
 
     def _tick(self, now: int) -> None:
-        s = self.scheduler
+        s = self.services
         conversations.close_abandoned(s)
         holders = dict(s.store.run("SELECT id, node FROM conversations WHERE node IS NOT NULL"))
         for entry in self._attached.values():
@@ -234,7 +235,7 @@ class Engine:
                 self._tidy_at = now
 
     async def _send(self, entry: _Attached, route: Route, events: list[DueEvent]) -> None:
-        s, runs, failure = self.scheduler, [event.run for event in events], None
+        s, runs, failure = self.services, [event.run for event in events], None
         try:
             await route.send(events)
         except Exception as error:
@@ -243,10 +244,10 @@ class Engine:
                 "Sending by %s failed: %s", route.delivery.route, failure, exc_info=not isinstance(error, SendError)
             )
         await until_stored(
-            s, lambda: sending.sent(s, runs) if failure is None else sending.send_failed(s, runs, failure)
+            s, lambda: outcomes.sent(s, runs) if failure is None else outcomes.send_failed(s, runs, failure)
         )
         if entry.sending:
             entry.sending.set()
         entry.sending = None
         if entry.held_back:
-            self.look_again(entry.who.id)
+            self.recheck(entry.who.id)

@@ -41,7 +41,7 @@ class Delivery:
     """How the host spells `/skill`, if this route runs commands."""
     needs_person: bool = False
     """Nothing happens until a person acts, so they are told when a run is due."""
-    held_because: str | None = None
+    not_ready_because: str | None = None
     """Why the route is not ready, where that is not obvious."""
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from .durations import DAY, HOUR, MINUTE, SECOND, parse_duration
 from .errors import Refusal, shown
-from .instants import find_zone
+from .time.durations import DAY, HOUR, MINUTE, SECOND, parse_duration
+from .time.instants import find_zone
 
 PREFIX = "WAKELOOP_"
 

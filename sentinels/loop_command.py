@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import dataclass
 
-from ..scheduler.core import Scheduler
-from ..scheduler.durations import format_duration, is_duration, parse_duration
 from ..scheduler.errors import Refusal
-from ..scheduler.prompts import DYNAMIC, FIXED, resolve
-from ..scheduler.records import Job
+from ..scheduler.jobs.prompts import DYNAMIC, FIXED, resolve
+from ..scheduler.services import Services
+from ..scheduler.store.records import Job
+from ..scheduler.time.durations import format_duration, is_duration, parse_duration
 from .resolve import built_in
 
 DESCRIPTION = "Repeat a task: [interval] [task], or stop"
@@ -52,7 +52,7 @@ def instructions(request: str) -> str:
     return f"{built_in('loop_command')}\n\n{REQUEST_HEADING} {request}"
 
 
-def reading(s: Scheduler, conversation: str, project: str, text: str) -> str:
+def reading(s: Services, conversation: str, project: str, text: str) -> str:
     """Tell the model exactly what a request means, so that no model has to parse it."""
     request = parse_loop(text)
     try:
@@ -62,14 +62,14 @@ def reading(s: Scheduler, conversation: str, project: str, text: str) -> str:
     return f"wakeloop read this as {meaning}"
 
 
-def _stopping(s: Scheduler, conversation: str) -> str:
+def _stopping(s: Services, conversation: str) -> str:
     loops = s.store.all(Job, "owner = ? AND ending IS NULL AND (recurring OR kind = 'wakeup')", conversation)
     if not loops:
         return "stop. This conversation has no loop; tell the user."
     return f"stop. Call CronDelete for each of: {', '.join(job.id for job in loops)}."
 
 
-def _starting(s: Scheduler, conversation: str, project: str, request: LoopRequest) -> str:
+def _starting(s: Services, conversation: str, project: str, request: LoopRequest) -> str:
     task = "" if request.task in (FIXED, DYNAMIC) else request.task
     prompt = task or (FIXED if request.interval else DYNAMIC)
     now = "" if task else f"\n\nThe task, to do now:\n{resolve(s, prompt, project, conversation)}"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..scheduler.prompts import FIXED
+from ..scheduler.jobs.prompts import FIXED
 from .loop_file import find_loop_text
 
 

@@ -5,7 +5,7 @@ import sys
 
 def main() -> int:
     if sys.argv[1:2] == ["hook"]:  # Hooks run on every turn, so they skip even the option parser.
-        from ..hosts.hook_client import run_hook
+        from ..hosts.base.hook_client import run_hook
 
         return run_hook(sys.argv[2:])
     from .cli.parser import run

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..hosts.agents.catalog import AgentCatalog
-from ..hosts.checker import LocalChecker
-from ..hosts.worktrees import GitWorktrees
-from ..scheduler.clock import SystemClock
-from ..scheduler.core import Scheduler
+from ..machine.checker import LocalChecker
+from ..machine.git.worktrees import GitWorktrees
 from ..scheduler.errors import Refusal
 from ..scheduler.home import find_home
 from ..scheduler.schedules.servers import interrupt_abandoned
+from ..scheduler.services import Services
 from ..scheduler.settings import Settings, load_settings
 from ..scheduler.store.database import Database, Peers
 from ..scheduler.store.local_peers import LocalPeers, machine_name
 from ..scheduler.store.rows import Store
 from ..scheduler.store.sqlite import Sqlite
+from ..scheduler.time.clock import SystemClock
 from ..sentinels.resolve import resolve_sentinel
 
 T = TypeVar("T")
@@ -31,11 +31,11 @@ def user_settings() -> Settings:
     return load_settings(Path(find_home()), os.environ)
 
 
-def open_scheduler(settings: Settings) -> Scheduler:
+def open_services(settings: Settings) -> Services:
     if settings.notify and find_spec("apprise") is None:
         raise Refusal('The notify setting needs Apprise. Install wakeloop with its extra: pip install ".[notify]"')
     database, peers = _open_store(settings)
-    return Scheduler(
+    return Services(
         settings,
         Store(database),
         peers,
@@ -61,19 +61,19 @@ def _open_store(settings: Settings) -> tuple[Database, Peers]:
     return database, PostgresPeers(database, local, machine_name(settings.home))
 
 
-def with_store(command: Callable[[Scheduler, T], None]) -> Callable[[T], None]:
+def with_store(command: Callable[[Services, T], None]) -> Callable[[T], None]:
     """Give a command the user's scheduler for as long as it runs."""
 
     def run(arguments: T) -> None:
-        scheduler = open_scheduler(user_settings())
-        with closing(scheduler.store.database):
-            interrupt_abandoned(scheduler)  # So that nothing is shown as working after its server died.
-            command(scheduler, arguments)
+        services = open_services(user_settings())
+        with closing(services.store.database):
+            interrupt_abandoned(services)  # So that nothing is shown as working after its server died.
+            command(services, arguments)
 
     return run
 
 
 def _notify(title: str, body: str, urls: Sequence[str]) -> None:
-    from ..hosts.notifications import notify  # Rarely needed, and slow to import.
+    from ..machine.notifications import notify  # Rarely needed, and slow to import.
 
     notify(title, body, urls)

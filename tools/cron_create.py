@@ -4,20 +4,21 @@ from typing import NotRequired
 
 from pydantic import Field
 
-from ..scheduler import approvals, jobs
+from ..scheduler.access import approvals
+from ..scheduler.delivery.label import command_name
 from ..scheduler.errors import Refusal, shown
-from ..scheduler.instants import iso
-from ..scheduler.label import command_name
+from ..scheduler.jobs import lifecycle
+from ..scheduler.jobs.gate import WatchRequest
+from ..scheduler.jobs.prompts import FIXED
+from ..scheduler.jobs.timing import When
 from ..scheduler.ports import Delivery
-from ..scheduler.prompts import FIXED
-from ..scheduler.records import AgentRun, Job
+from ..scheduler.reports.views import View, delivery_view, job_view
 from ..scheduler.schedules import editing
 from ..scheduler.schedules.editing import Draft
 from ..scheduler.schedules.servers import is_served
-from ..scheduler.timing import When
-from ..scheduler.views import View, delivery_view, job_view
-from ..scheduler.watches.changes import first_check
-from ..scheduler.watches.setup import Watching
+from ..scheduler.store.records import AgentRun, Job
+from ..scheduler.time.instants import iso
+from ..scheduler.watches.checks import first_check
 from .results import JobResult
 from .tool import Arguments, Call, Count, Tool
 
@@ -49,7 +50,7 @@ class Created(JobResult):
 
 
 async def create(call: Call, arguments: CronCreate) -> View:
-    s = call.scheduler
+    s = call.services
     if call.host.here.restricted and (arguments.watch or arguments.watch_files or arguments.fresh):
         raise Refusal("This token is limited to one repo, so it cannot use watch, watchFiles or fresh. Leave them out.")
     if asked_about := _asked_about(call):
@@ -76,22 +77,22 @@ async def create(call: Call, arguments: CronCreate) -> View:
     )
 
 
-def _create(call: Call, arguments: CronCreate) -> jobs.Created:
+def _create(call: Call, arguments: CronCreate) -> lifecycle.Created:
     if arguments.name:
         raise Refusal(f"name {shown(arguments.name)} is only for fresh: true. Leave it out.")
-    return jobs.create(
-        call.scheduler,
+    return lifecycle.create(
+        call.services,
         call.who,
         arguments.prompt,
         When(arguments.cron, arguments.every, arguments.at, arguments.recurring, arguments.timezone),
         durable=arguments.durable,
-        watching=Watching(arguments.watch or None, arguments.watch_files or None),
+        watching=WatchRequest(arguments.watch or None, arguments.watch_files or None),
         max_runs=arguments.max_runs,
     )
 
 
-def _propose(call: Call, arguments: CronCreate) -> jobs.Created:
-    s = call.scheduler
+def _propose(call: Call, arguments: CronCreate) -> lifecycle.Created:
+    s = call.services
     if s.settings.model_schedules == "deny":
         raise Refusal("The user's model_schedules setting is deny, so fresh is refused. They can use `wakeloop add`.")
     if arguments.recurring is not None and arguments.recurring == bool(arguments.at):
@@ -102,14 +103,12 @@ def _propose(call: Call, arguments: CronCreate) -> jobs.Created:
 
 
 def _asked_about(call: Call) -> Job | None:
-    job = (
-        call.scheduler.store.find(Job, subject.partition(":")[0]) if (subject := call.person.earlier_subject) else None
-    )
+    job = call.services.store.find(Job, subject.partition(":")[0]) if (subject := call.person.earlier_subject) else None
     return job if job and job.creator == call.who.id and not job.ending else None
 
 
 async def _seek_approval(call: Call, job: Job) -> Job:
-    s = call.scheduler
+    s = call.services
     request = approvals.pending(s, job.id)
     # Over HTTP or inside a run, whoever answers for the client is not known to be the user.
     may_ask = call.host.here.local and not s.settings.run
@@ -121,7 +120,7 @@ async def _seek_approval(call: Call, job: Job) -> Job:
     if answer is None:
         approvals.announce(s, job.id)
         return job
-    jobs.delete(s, job.id)
+    lifecycle.delete(s, job.id)
     raise Refusal("The user declined, so nothing was scheduled. Do not ask again unless they bring it up.")
 
 

@@ -5,8 +5,8 @@ from typing import NotRequired
 import anyio
 from typing_extensions import TypedDict
 
-from ..scheduler import jobs
-from ..scheduler.views import View
+from ..scheduler.jobs import lifecycle
+from ..scheduler.reports.views import View
 from .tool import Arguments, Call, Tool
 
 SENDING_WAIT_SECONDS = 5
@@ -22,12 +22,12 @@ class Deletion(TypedDict):
 
 
 async def delete(call: Call, arguments: CronDelete) -> View:
-    job, unreceived = jobs.delete(call.scheduler, arguments.id, call.who)
+    job, unreceived = lifecycle.delete(call.services, arguments.id, call.who)
     if unreceived:
         with anyio.move_on_after(SENDING_WAIT_SECONDS):
             await call.host.engine.finish_sending(call.who.id)
             await call.host.recall(call.who.id)
-    notes = jobs.unrecalled_notes(call.scheduler, unreceived)
+    notes = lifecycle.unrecalled_notes(call.services, unreceived)
     return {"id": job.id} | ({"notes": notes} if notes else {})
 
 

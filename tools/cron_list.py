@@ -5,10 +5,10 @@ from typing import NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ..scheduler import listing
-from ..scheduler.instants import iso
-from ..scheduler.records import Job, Run, Watch
-from ..scheduler.views import View, delivery_view, job_view, run_view, watch_view
+from ..scheduler.reports import listing
+from ..scheduler.reports.views import View, delivery_view, job_view, run_view, watch_view
+from ..scheduler.store.records import Job, Run, Watch
+from ..scheduler.time.instants import iso
 from .results import DeliveryResult, JobResult, RunResult, WatchResult
 from .tool import Arguments, Call, Tool
 
@@ -33,7 +33,7 @@ class Listing(TypedDict):
 
 
 async def list_jobs(call: Call, arguments: CronList) -> View:
-    s = call.scheduler
+    s = call.services
     page, cursor = listing.page(s, call.who, arguments.cursor)
     last_runs = s.store.by_id(Run, [job.last_run for job in page])
     watches = s.store.by_id(Watch, [job.id for job in page if job.watched])
@@ -64,7 +64,7 @@ def _notes(call: Call, job: Job) -> list[str]:
         notes.append(f"Paused; the user can run `wakeloop resume {job.id}`.")
     if job.owner != call.who.id:
         notes.append("Its prompts go to another open conversation in this project.")
-    if call.scheduler.settings.disable:
+    if call.services.settings.disable:
         notes.append("wakeloop is disabled, so it will not fire.")
     return notes
 

@@ -3,9 +3,9 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ..scheduler.durations import SECOND
 from ..scheduler.ports import WAIT_ROUTE, Delivery
-from ..scheduler.views import View
+from ..scheduler.reports.views import View
+from ..scheduler.time.durations import SECOND
 from .tool import Arguments, Call, Number, Tool
 
 WAITING = Delivery(WAIT_ROUTE, wakes=False)

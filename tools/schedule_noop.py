@@ -3,10 +3,10 @@
 import anyio.to_thread
 from pydantic import Field
 
-from ..scheduler import turns
-from ..scheduler.records import AgentRun
+from ..scheduler.delivery import turns
+from ..scheduler.reports.views import View, run_details
 from ..scheduler.schedules import archiving
-from ..scheduler.views import View, run_details
+from ..scheduler.store.records import AgentRun
 from .results import RunResult
 from .tool import Arguments, Call, Tool
 
@@ -17,13 +17,13 @@ class ScheduleNoop(Arguments):
 
 
 async def record(call: Call, arguments: ScheduleNoop) -> View:
-    s, own_run = call.scheduler, call.host.own_run
+    s, own_run = call.services, call.host.own_run
     if own_run and arguments.run in (None, "", own_run):
         work = await anyio.to_thread.run_sync(s.worktrees.work_in, s.store.get(AgentRun, own_run))
         run = archiving.record_noop(s, own_run, arguments.summary, work)
     else:
         run = turns.record_noop(s, call.who.id, arguments.summary, arguments.run or None)
-    return run_details(call.scheduler, [run])[0]
+    return run_details(call.services, [run])[0]
 
 
 TOOL = Tool(

@@ -5,11 +5,11 @@ from typing import NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ..scheduler import wakeups
-from ..scheduler.durations import SECOND
 from ..scheduler.errors import Refusal
-from ..scheduler.prompts import DYNAMIC
-from ..scheduler.views import View, delivery_view, shown_time
+from ..scheduler.jobs import wakeups
+from ..scheduler.jobs.prompts import DYNAMIC
+from ..scheduler.reports.views import View, delivery_view, shown_time
+from ..scheduler.time.durations import SECOND
 from .cron_create import command_notes
 from .results import DeliveryResult
 from .tool import Arguments, Call, Number, Tool
@@ -41,7 +41,7 @@ async def schedule(call: Call, arguments: ScheduleWakeup) -> View:
         given = {"delaySeconds": delay, "prompt": prompt, "reason": reason}
         missing = " and ".join(name for name, value in given.items() if value is None)
         raise Refusal(f"Missing {missing}. Send delaySeconds, prompt and reason; or stop: true to end the loop.")
-    job, delay_ms, clamped, notes = wakeups.arm(call.scheduler, call.who, delay, prompt, reason)
+    job, delay_ms, clamped, notes = wakeups.arm(call.services, call.who, delay, prompt, reason)
     return {
         "id": job.id,
         "scheduledFor": shown_time(job.next_at, job.timezone),
@@ -54,7 +54,7 @@ async def schedule(call: Call, arguments: ScheduleWakeup) -> View:
 
 
 def _stop(call: Call, reason: str | None) -> View:
-    job = wakeups.stop(call.scheduler, call.who.id, "the agent stopped it")
+    job = wakeups.stop(call.services, call.who.id, "the agent stopped it")
     return {
         "id": job and job.id,
         "scheduledFor": None,

@@ -11,12 +11,12 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema, to_json
 
-from ..hosts.host import Host
-from ..scheduler.conversations import Identity
-from ..scheduler.core import Scheduler
+from ..hosts.base.host import Host
+from ..scheduler.delivery.conversations import Identity
 from ..scheduler.errors import Refusal, shown
 from ..scheduler.ports import Delivery
-from ..scheduler.views import View
+from ..scheduler.reports.views import View
+from ..scheduler.services import Services
 
 MOST_PROBLEMS_LISTED = 5
 
@@ -60,8 +60,8 @@ class Call:
     person: Person
 
     @property
-    def scheduler(self) -> Scheduler:
-        return self.host.scheduler
+    def services(self) -> Services:
+        return self.host.services
 
     @property
     def delivery(self) -> Delivery:

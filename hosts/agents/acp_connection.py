@@ -11,9 +11,9 @@ from acp.connection import Connection, MethodHandler
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from ...machine.process_tree import ProcessTree, process_tree, read_tail
 from ...scheduler.errors import Refusal
 from ...scheduler.text import as_plain_text
-from ..process_tree import ProcessTree, process_tree, read_tail
 from .profile import Message
 
 LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024

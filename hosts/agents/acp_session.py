@@ -7,9 +7,9 @@ from typing import Any
 import anyio
 from acp import RequestError
 
+from ...machine.jsonc import look_up
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.schedules.ports import Turn, Witness
-from ..jsonc import look_up
 from .acp_connection import AcpAgent
 from .profile import SERVER, Message, Profile, Start
 

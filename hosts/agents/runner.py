@@ -9,12 +9,12 @@ from pathlib import Path
 
 import anyio
 
+from ...machine.command import own_command
+from ...machine.process_tree import CannotStart, process_tree, read_tail
 from ...scheduler.errors import Refusal
 from ...scheduler.schedules.ports import Turn, Witness
 from ...scheduler.settings import Settings
 from ...scheduler.text import as_plain_text
-from ..command import own_command
-from ..process_tree import CannotStart, process_tree, read_tail
 from .acp_connection import acp_connection
 from .acp_session import AcpSession
 from .catalog import AgentCatalog

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..folders import user_home
-from ..jsonc import read_leniently
+from ...machine.folders import user_home
+from ...machine.jsonc import read_leniently
 
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 

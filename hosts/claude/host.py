@@ -5,13 +5,13 @@ Hooks give receipts and outcomes. Its session file shows what no hook does (Esc)
 
 from collections.abc import Sequence
 
-from ...scheduler.durations import MINUTE, SECOND
+from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.engine import sleep_until
-from ...scheduler.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route
-from ..hook_client import WAKE_BY_EXIT_2
-from ..hooked import HookedHost, HookLine, Payload, WaitingHook, text_in, words_after
-from ..host import NoPush, Push, cannot_wake, surviving_errors
+from ...scheduler.time.durations import MINUTE, SECOND
+from ..base.hook_client import WAKE_BY_EXIT_2
+from ..base.hooked import HookedHost, HookLine, Payload, WaitingHook, text_in, words_after
+from ..base.host import NoPush, Push, cannot_wake, surviving_errors
 from .files import Status, inbound_block, read_status
 from .inbox import Inbox
 
@@ -68,7 +68,7 @@ class ClaudeCode(HookedHost):
             if block := inbound_block(self.here.environ, self.here.project):
                 return cannot_wake(f'This conversation cannot be woken: {block}. The user can set it to "accept".')
             return Push(INBOX if self.hooked or self._status else BLIND_INBOX, self._post)
-        if self.waiting_hook and self.scheduler.clock.now() >= self._sent_at + REWAKE_SPACING:
+        if self.waiting_hook and self.services.clock.now() >= self._sent_at + REWAKE_SPACING:
             return Push(REWAKE, self._rewake)
         if self.hooked:
             return NoPush(REWAKE)
@@ -87,11 +87,11 @@ class ClaudeCode(HookedHost):
         self.engine.tasks.start_soon(self._look_after_spacing)
 
     async def _look_after_spacing(self) -> None:
-        await sleep_until(self.scheduler.clock, self._sent_at + REWAKE_SPACING)
-        self.engine.look_again(self.current)
+        await sleep_until(self.services.clock, self._sent_at + REWAKE_SPACING)
+        self.engine.recheck(self.current)
 
     def _expect(self, events: Sequence[DueEvent]) -> None:
-        self._just_sent, self._sent_at = [event.run for event in events], self.scheduler.clock.now()
+        self._just_sent, self._sent_at = [event.run for event in events], self.services.clock.now()
         self._follow()
 
     async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
@@ -103,27 +103,27 @@ class ClaudeCode(HookedHost):
                 await self.hold_waiting_hook(WaitingHook(line, WAKE_BY_EXIT_2))
             return
         if kind == "end":
-            self._hook_news_at = self.scheduler.clock.now()
+            self._hook_news_at = self.services.clock.now()
             self.engine.detach(conversation)
             return
         if conversation != self.current:
-            self._hook_news_at, self._prompt_hook_at = self.scheduler.clock.now(), 0
+            self._hook_news_at, self._prompt_hook_at = self.services.clock.now(), 0
         self.switch_to(conversation)
         if kind == "prompt":
-            self._prompt_hook_at = self._busy_reported_at = self.scheduler.clock.now()
+            self._prompt_hook_at = self._busy_reported_at = self.services.clock.now()
             self.report(conversation, "busy", runs_named_in(text_in(payload, "prompt")))
             self._follow()
             if (request := words_after(LOOP_COMMAND, text_in(payload, "prompt"))) is not None:
                 await self.answer_loop(line, "UserPromptSubmit", conversation, request)
         elif kind in ("stop", "failure"):
-            self._hook_news_at, self._prompt_hook_at, self._busy_reported_at = self.scheduler.clock.now(), 0, 0
+            self._hook_news_at, self._prompt_hook_at, self._busy_reported_at = self.services.clock.now(), 0, 0
             self.report(conversation, "done" if kind == "stop" else "failed", reason=text_in(payload, "error") or None)
 
     def observe(self) -> None:
         status = read_status(self.here.environ, self.process.pid)
         if status is None:
             return
-        self._status, now = status, self.scheduler.clock.now()
+        self._status, now = status, self.services.clock.now()
         if status.changed_at > self._hook_news_at:
             self.switch_to(status.conversation)
             # With no hooks, a change of status right after we sent is the only receipt there is.
@@ -152,7 +152,7 @@ class ClaudeCode(HookedHost):
 
     async def _poll_status(self) -> None:
         """Only while a turn is under way or about to be, so an idle conversation costs nothing."""
-        clock = self.scheduler.clock
+        clock = self.services.clock
         try:
             while self._busy_reported_at or self._prompt_hook_at or clock.now() < self._sent_at + TURN_START_GRACE:
                 await sleep_until(clock, clock.now() + STATUS_POLL)

@@ -8,8 +8,8 @@ from typing import Self
 import anyio
 from anyio.abc import UNIXSocketStream
 
+from ...machine.ancestry import connect_to_host
 from ...scheduler.ports import DueEvent, SendError
-from ..ancestry import connect_to_host
 
 SEND_SECONDS = 10
 

@@ -5,9 +5,9 @@ import os
 import zlib
 from pathlib import Path
 
+from ...machine.edits import Change, HostCommand, JsonFile, own_file
 from ...scheduler.errors import Refusal
 from ...sentinels import loop_command
-from ..setup.changes import Change, HostCommand, JsonFile, own_file
 from ..setup.installer import NAME, Diagnosis, Installer
 from .files import config_folder, inbound_block
 from .host import INBOX, LOOP_COMMAND, REWAKE

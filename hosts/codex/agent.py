@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
+from ...machine.jsonc import look_up
 from ...scheduler.schedules.ports import Turn
 from ..agents.profile import SERVER, Message, Profile, Start
-from ..jsonc import look_up
 
 
 class _Codex(Profile):

@@ -10,7 +10,7 @@ from typing import Any
 import anyio
 from websockets.asyncio.client import ClientConnection, unix_connect
 
-from ..ancestry import connect_to_host
+from ...machine.ancestry import connect_to_host
 
 ANSWER_SECONDS = 10
 Message = dict[str, Any]

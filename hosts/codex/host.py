@@ -16,14 +16,14 @@ import anyio
 import psutil
 from websockets.exceptions import WebSocketException
 
-from ...scheduler import sending
-from ...scheduler.label import runs_named_in
+from ...machine.folders import user_home
+from ...machine.project import find_project
+from ...scheduler.delivery import outcomes
+from ...scheduler.delivery.label import runs_named_in
+from ...scheduler.delivery.turns import TurnState
 from ...scheduler.ports import Delivery, DueEvent, Route, SendError
-from ...scheduler.turns import TurnState
-from ..folders import user_home
-from ..hooked import HookedHost, HookLine, Payload, text_in, words_after
-from ..host import NoPush, Push, cannot_wake
-from ..project import find_project
+from ..base.hooked import HookedHost, HookLine, Payload, text_in, words_after
+from ..base.host import NoPush, Push, cannot_wake
 from .app_server import AppServerError, connect
 from .threads import Threads
 
@@ -101,7 +101,7 @@ class Codex(HookedHost):
         if conversation == self.current:
             return cannot_wake("This Codex gave no thread id, so it cannot be woken. The user can upgrade it.")
         if self._threads and self._threads.may_be_closed(conversation):
-            return NoPush(replace(QUEUE, held_because="waiting to see whether the conversation is still open"))
+            return NoPush(replace(QUEUE, not_ready_because="waiting to see whether the conversation is still open"))
         if self._program is None:
             return cannot_wake("`codex` is not on this server's PATH, so Codex cannot be woken.")
         return Push(
@@ -120,7 +120,7 @@ class Codex(HookedHost):
                 said = result.stderr.decode(errors="replace").strip()[-300:]
                 raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
             if thread_id in self._interrupted:
-                sending.report_unreceived(self.scheduler, event.run, _PAUSED)
+                outcomes.report_unreceived(self.services, event.run, _PAUSED)
 
     def observe(self) -> None:
         if self._threads:

@@ -8,10 +8,10 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from ...machine.edits import Change, JsonFile, TextFile, own_file
+from ...machine.jsonc import look_up
 from ...scheduler.settings import VARIABLES
 from ...sentinels import loop_command
-from ..jsonc import look_up
-from ..setup.changes import Change, JsonFile, TextFile, own_file
 from ..setup.installer import NAME, Diagnosis, Installer
 from .host import LOOP_COMMAND, QUEUE, codex_home
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import anyio
 from anyio.abc import TaskGroup
 
-from ...scheduler import ledger, outbox, sending
-from ...scheduler.durations import MINUTE, SECOND
+from ...machine.project import find_project
+from ...scheduler.delivery import outbox, outcomes
+from ...scheduler.delivery.label import runs_named_in
+from ...scheduler.delivery.turns import TurnState
 from ...scheduler.engine import sleep_until
-from ...scheduler.label import runs_named_in
-from ...scheduler.turns import TurnState
-from ..host import Host, surviving_errors
-from ..project import find_project
+from ...scheduler.jobs import ledger
+from ...scheduler.time.durations import MINUTE, SECOND
+from ..base.host import Host, surviving_errors
 from .app_server import AppServer, AppServerError, Message
 
 UNLOADED_AFTER = 65 * SECOND
@@ -46,7 +47,7 @@ class Threads:
             await self._refresh(thread_id)
 
     def on_notification(self, method: str, params: Message) -> None:
-        now = self._host.scheduler.clock.now()
+        now = self._host.services.clock.now()
         if method == "thread/readState/changed" and (thread := self._threads.get(params["threadId"])):
             thread.unseen_since = (thread.unseen_since or now) if params["readState"]["firstUnread"] else None
         elif method == "thread/started":
@@ -77,13 +78,13 @@ class Threads:
 
     def may_be_closed(self, thread_id: str) -> bool:
         """After /quit, only a quiet minute unloads a thread, so a quick loop would keep it running unseen for days."""
-        thread, now = self._threads.get(thread_id), self._host.scheduler.clock.now()
+        thread, now = self._threads.get(thread_id), self._host.services.clock.now()
         if thread is None or thread.active or thread.unseen_since is None:
             return False
         return now - thread.unseen_since > UNSEEN_LIMIT and now - thread.idle_since < UNLOADED_AFTER
 
     def observe(self) -> None:
-        s = self._host.scheduler
+        s = self._host.services
         for thread_id, thread in self._threads.items():
             if thread and not thread.turn.locked():
                 if thread.active and s.clock.now() - thread.busy_reported_at > MINUTE:
@@ -102,7 +103,7 @@ class Threads:
             if thread := self._threads.get(thread_id):
                 self._host.open(thread_id)
                 await self._read_turns(thread_id, thread)
-                if thread.active and ledger.runs_in(self._host.scheduler, thread_id, "sent"):
+                if thread.active and ledger.runs_in(self._host.services, thread_id, "sent"):
                     # A turn is listed a moment before its message is.
                     await self._pause(SECOND // 2)
                     await self._read_turns(thread_id, thread)
@@ -142,31 +143,31 @@ class Threads:
         return [turn if turn.get("completedAt") else turn | {"status": "inProgress"} for turn in turns]
 
     async def _pause(self, length_ms: int) -> None:
-        await sleep_until(self._host.scheduler.clock, self._host.scheduler.clock.now() + length_ms)
+        await sleep_until(self._host.services.clock, self._host.services.clock.now() + length_ms)
 
     def _report_busy(self, thread_id: str, thread: _Thread, runs: list[str]) -> None:
-        thread.busy_reported_at = self._host.scheduler.clock.now()
+        thread.busy_reported_at = self._host.services.clock.now()
         self._host.report(thread_id, "busy", runs)
 
     async def check_queue(self, thread_id: str) -> None:
         """Take back the messages of deleted jobs, and notice those that the user removed."""
-        s, thread = self._host.scheduler, self._threads.get(thread_id)
+        s, thread = self._host.services, self._threads.get(thread_id)
         if thread is None:
             return
         with surviving_errors():
             async with thread.turn:
                 listed = await self._daemon.request("thread/queue/list", threadId=thread_id, limit=100)
                 queued = {run: message["id"] for message in listed["data"] for run in _runs_in(message["input"])}
-                for run_id in set(sending.recallable(s, thread_id)) & queued.keys():
+                for run_id in set(outcomes.recallable(s, thread_id)) & queued.keys():
                     answer = await self._daemon.request(
                         "thread/queue/delete", threadId=thread_id, queuedSubmissionId=queued[run_id]
                     )
                     if answer.get("deleted"):
-                        sending.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
+                        outcomes.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
                 for run in ledger.runs_in(s, thread_id, "sent"):
                     overdue = s.clock.now() - (run.sent_at or 0) > outbox.RECEIPT_WAIT
                     if overdue and run.id not in queued and not thread.active and not listed.get("nextCursor"):
-                        sending.withdraw(s, run.id, "it left Codex's queue without starting a turn")
+                        outcomes.withdraw(s, run.id, "it left Codex's queue without starting a turn")
 
 
 def _runs_in(parts: Iterable[Message]) -> list[str]:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from ...scheduler.delivery.turns import TurnState
 from ...scheduler.ports import Route
-from ...scheduler.records import Conversation
-from ...scheduler.turns import TurnState
-from ..handover import HandOverHost, after_turns
-from ..hooked import HookLine, Payload, text_in
-from ..host import Host, NoPush, cannot_wake
+from ...scheduler.store.records import Conversation
+from ..base.handover import HandOverHost, after_turns
+from ..base.hooked import HookLine, Payload, text_in
+from ..base.host import Host, NoPush, cannot_wake
 
 _CANNOT_WAKE = "This host cannot be woken."
 _OUTCOMES: dict[str, TurnState] = {"aborted": "interrupted", "error": "failed"}
@@ -41,7 +41,7 @@ class _Editor(HandOverHost):
         chat = next(filter(None, (text_in(payload, key) for key in self.chat_keys)), None)
         if chat is None:
             return
-        known = self.scheduler.store.find(Conversation, chat)
+        known = self.services.store.find(Conversation, chat)
         if known and known.project == self.here.project:
             self.open(chat)
         if kind == "prompt":

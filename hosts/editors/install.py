@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from ..folders import user_home, xdg_config
-from ..handover import HANDOVER_ROUTE
-from ..setup.changes import Change, JsonFile, own_file
+from ...machine.edits import Change, JsonFile, own_file
+from ...machine.folders import user_home, xdg_config
+from ..base.handover import HANDOVER_ROUTE
 from ..setup.installer import NAME, Diagnosis, Installer
 
 _NO_FIX = "Nothing wakes it: a due prompt raises a desktop notification, and the model can call CronWait."

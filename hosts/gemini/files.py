@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..folders import user_home
-from ..jsonc import look_up, read_leniently
+from ...machine.folders import user_home
+from ...machine.jsonc import look_up, read_leniently
 
 
 def config_folder(environ: Mapping[str, str]) -> Path:

@@ -7,14 +7,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...scheduler.label import runs_named_in
+from ...machine.command import own_command
+from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route
 from ...sentinels.loop_command import REQUEST_HEADING
-from ..command import own_command
-from ..handover import HandOverHost, after_turns
-from ..hook_client import TO_STDOUT
-from ..hooked import HookLine, Payload, WaitingHook, text_in
-from ..host import NoPush, Push, cannot_wake
+from ..base.handover import HandOverHost, after_turns
+from ..base.hook_client import TO_STDOUT
+from ..base.hooked import HookLine, Payload, WaitingHook, text_in
+from ..base.host import NoPush, Push, cannot_wake
 from .files import wakes_on_background_commands
 
 BACKGROUND = Delivery("background command", wakes=True, between_turns=True, receipts=True)

@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
+from ...machine.edits import Change, JsonFile, own_file
 from ...sentinels import loop_command
-from ..handover import HANDOVER_ROUTE
-from ..setup.changes import Change, JsonFile, own_file
+from ..base.handover import HANDOVER_ROUTE
 from ..setup.installer import NAME, Diagnosis, Installer
 from .files import config_folder, wakes_on_background_commands
 from .host import BACKGROUND

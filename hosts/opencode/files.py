@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import jsonc
-from ..folders import xdg_config
+from ...machine import jsonc
+from ...machine.folders import xdg_config
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import anyio
 
-from ...scheduler.label import runs_named_in
+from ...machine.project import find_project
+from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.ports import Delivery, DueEvent, Route, SendError
-from ..hooked import DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
-from ..host import Push, cannot_wake, surviving_errors
-from ..project import find_project
+from ..base.hooked import DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
+from ..base.host import Push, cannot_wake, surviving_errors
 
 PLUGIN = Delivery("opencode-plugin", wakes=True, between_turns=True, receipts=True)
 SEND_SECONDS = 20
@@ -28,7 +28,7 @@ class Opencode(HookedHost):
         self._answers: dict[str, tuple[anyio.Event, Payload]] = {}
         self._writing = anyio.Lock()
         self._sessions: set[str] = set()
-        if self.scheduler.settings.conversation:
+        if self.services.settings.conversation:
             self.open(self.current)
 
     def conversation_of(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str:
@@ -82,7 +82,7 @@ class Opencode(HookedHost):
         if event == "ready":
             self._plugin = line
             for known in self._sessions:
-                self.engine.look_again(known)
+                self.engine.recheck(known)
         elif event == "sent" and (waiting := self._answers.get(text_in(message, "id"))):
             waiting[1]["error"] = text_in(message, "error")
             waiting[0].set()

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from ...machine.edits import Change, JsonFile, own_file
 from ...sentinels import loop_command
-from ..hook_client import hook_folder
-from ..setup.changes import Change, JsonFile, own_file
+from ..base.hook_client import hook_folder
 from ..setup.installer import NAME, Diagnosis, Installer
 from .files import config_folder
 from .host import PLUGIN

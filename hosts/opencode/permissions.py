@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, cast
 
-from .. import jsonc
+from ...machine import jsonc
 from .files import settings_layers
 
 ASKED_FIRST = ("bash", "edit")

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from ...machine.edits import Change, JsonFile
 from ...scheduler.home import default_home
-from .changes import Change, JsonFile
 
 NAME = "wakeloop"
 _OUR_HOOK = re.compile(r"wakeloop'? hook [a-z]+ [a-z]+")

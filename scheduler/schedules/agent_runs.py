@@ -4,11 +4,12 @@ import os
 import re
 from typing import Literal
 
-from .. import failures, ledger, turns
-from ..core import Scheduler, atomic
+from ..delivery import turns
 from ..errors import Missing, Refusal, shown
-from ..records import SCHEDULES, AgentRun, Asking, Job, Run, Schedule
-from ..watches import changes
+from ..jobs import failures, ledger
+from ..services import Services, atomic
+from ..store.records import SCHEDULES, AgentRun, Asking, Job, Run, Schedule
+from ..watches import checks
 
 AGENT_ROUTE = "agent"
 LONGEST_ANSWER = 65_536
@@ -17,21 +18,21 @@ ALLOW, DENY = "allow", "deny"
 _QUESTION_MARK = re.compile(r"[?\uff1f][\s*_`\"')\]]*$", re.MULTILINE)
 
 
-def working_count(s: Scheduler) -> int:
+def working_count(s: Services) -> int:
     """A run that waits for a person holds no place."""
     return s.store.value(
         "SELECT COUNT(*) FROM agent_runs WHERE node IS NOT NULL AND machine = ? AND asking IS NULL", s.machine
     )
 
 
-def find_run(s: Scheduler, run_id: str) -> Run:
+def find_run(s: Services, run_id: str) -> Run:
     run = s.store.find(Run, run_id.strip().lower())
     if run is None:
         raise Missing(f"There is no run {shown(run_id)}. `wakeloop runs` shows the ids.")
     return run
 
 
-def begin(s: Scheduler, job: Job, run: Run, session: str | None = None) -> None:
+def begin(s: Services, job: Job, run: Run, session: str | None = None) -> None:
     """Take a run for this process, for its first turn or the one after an answer."""
     agent_run = s.store.find(AgentRun, run.id)
     if agent_run is None:
@@ -39,7 +40,7 @@ def begin(s: Scheduler, job: Job, run: Run, session: str | None = None) -> None:
         if schedule := s.store.find(Schedule, job.id):
             s.store.update(agent_run, planning=schedule.plan_first)
             s.store.update(schedule, skipped=0)
-            changes.attach(s, job, run)
+            checks.attach(s, job, run)
             ledger.count_turn(s, job, run)
     s.store.update(agent_run, node=s.node, server=None)
     ledger.move(s, run, "started", sent_at=run.sent_at or s.clock.now(), route=run.route or AGENT_ROUTE)
@@ -47,7 +48,7 @@ def begin(s: Scheduler, job: Job, run: Run, session: str | None = None) -> None:
 
 
 @atomic
-def ask(s: Scheduler, run_id: str, asking: Asking, question: str) -> bool:
+def ask(s: Services, run_id: str, asking: Asking, question: str) -> bool:
     """Leave a run waiting for a person. False if it has ended, so that nobody would see the question."""
     run, agent_run = s.store.get(Run, run_id), s.store.get(AgentRun, run_id)
     if run.state != "started":
@@ -62,7 +63,7 @@ def ask(s: Scheduler, run_id: str, asking: Asking, question: str) -> bool:
     return True
 
 
-def waiting_question(s: Scheduler, run_id: str) -> tuple[Run, AgentRun]:
+def waiting_question(s: Services, run_id: str) -> tuple[Run, AgentRun]:
     run = find_run(s, run_id)
     agent_run = s.store.find(AgentRun, run.id)
     if run.state != "waiting" or agent_run is None or agent_run.answer is not None:
@@ -73,7 +74,7 @@ def waiting_question(s: Scheduler, run_id: str) -> tuple[Run, AgentRun]:
 
 
 @atomic
-def answer(s: Scheduler, run_id: str, reply: str, asked: int | None = None) -> Run:
+def answer(s: Services, run_id: str, reply: str, asked: int | None = None) -> Run:
     """`reply` is `allow`, `deny` or any text. `asked` guards against answering a newer question unseen."""
     run, agent_run = waiting_question(s, run_id)
     if asked not in (None, agent_run.asked):
@@ -103,7 +104,7 @@ def answer(s: Scheduler, run_id: str, reply: str, asked: int | None = None) -> R
 
 @atomic
 def finish(
-    s: Scheduler, run_id: str, outcome: Literal["done", "failed"], text: str, work: list[str], can_ask: bool
+    s: Services, run_id: str, outcome: Literal["done", "failed"], text: str, work: list[str], can_ask: bool
 ) -> None:
     """Record how the agent's turn ended. `text` is its reply, or the error."""
     run, agent_run = s.store.get(Run, run_id), s.store.get(AgentRun, run_id)
@@ -145,7 +146,7 @@ def _ends_on_question(reply: str) -> bool:
 
 
 @atomic
-def claim_for_server(s: Scheduler, run_id: str, key: str | None) -> Run | None:
+def claim_for_server(s: Services, run_id: str, key: str | None) -> Run | None:
     """The run that a starting `wakeloop mcp` belongs to: it is the one we injected, or else the first."""
     agent_run = s.store.find(AgentRun, run_id)
     if agent_run is None or agent_run.node is None or (agent_run.server and key != agent_run.key):

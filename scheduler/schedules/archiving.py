@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from .. import failures, jobs, ledger, turns
-from ..core import Scheduler, atomic
+from ..delivery import turns
 from ..errors import Refusal
-from ..records import SCHEDULES, AgentRun, Job, Run
-from . import agent_runs, queue
+from ..jobs import failures, ledger, lifecycle
+from ..services import Services, atomic
+from ..store.records import SCHEDULES, AgentRun, Job, Run
+from . import admission, agent_runs
 from .servers import serving_notes
 
 
@@ -15,7 +16,7 @@ class Archived(NamedTuple):
     kept_branch: str | None
 
 
-def record_noop(s: Scheduler, run_id: str, summary: str, work: list[str]) -> Run:
+def record_noop(s: Services, run_id: str, summary: str, work: list[str]) -> Run:
     """`work` is what a look at the worktree has just found."""
     summary = turns.checked_summary(summary)
     if work:
@@ -27,7 +28,7 @@ def record_noop(s: Scheduler, run_id: str, summary: str, work: list[str]) -> Run
 
 
 @atomic
-def _close_quietly(s: Scheduler, run_id: str, summary: str) -> Run:
+def _close_quietly(s: Services, run_id: str, summary: str) -> Run:
     run = s.store.get(Run, run_id)
     if run.state != "started":
         raise Refusal(f"There is no open run: {run.id} is {run.state}.")
@@ -36,7 +37,7 @@ def _close_quietly(s: Scheduler, run_id: str, summary: str) -> Run:
     return run
 
 
-def archive(s: Scheduler, run_id: str, *, save: bool) -> Archived:
+def archive(s: Services, run_id: str, *, save: bool) -> Archived:
     run = agent_runs.find_run(s, run_id)
     if run.conversation != SCHEDULES:
         raise Refusal(f"Run {run.id} belongs to a conversation. Only a schedule's runs are archived.")
@@ -55,7 +56,7 @@ def archive(s: Scheduler, run_id: str, *, save: bool) -> Archived:
 
 
 @atomic
-def close(s: Scheduler, run_id: str, reason: str | None = None) -> Run:
+def close(s: Services, run_id: str, reason: str | None = None) -> Run:
     run = s.store.get(Run, run_id)
     if run.state in ledger.TRANSITIONS:
         ledger.move(s, run, "cancelled", "it was archived")
@@ -68,11 +69,11 @@ def close(s: Scheduler, run_id: str, reason: str | None = None) -> Run:
 
 
 @atomic
-def forget_worktree(s: Scheduler, run_id: str, kept_branch: str | None) -> None:
+def forget_worktree(s: Services, run_id: str, kept_branch: str | None) -> None:
     s.store.update(s.store.get(AgentRun, run_id), folder=None, branch=kept_branch)
 
 
-def reviewable(s: Scheduler) -> list[AgentRun]:
+def reviewable(s: Services) -> list[AgentRun]:
     """Runs on this machine whose agent has gone, and that are still open or still have a worktree."""
     ended = "SELECT id FROM runs WHERE conversation = ? AND state IN ('done', 'failed') AND closed_at IS NULL"
     closed = "EXISTS (SELECT 1 FROM runs WHERE runs.id = agent_runs.id AND closed_at IS NOT NULL)"
@@ -82,11 +83,11 @@ def reviewable(s: Scheduler) -> list[AgentRun]:
     return [agent_run for agent_run in found if agent_run.node is None and agent_run.machine == s.machine]
 
 
-def run_now(s: Scheduler, job_id: str) -> tuple[Run, list[str]]:
+def run_now(s: Services, job_id: str) -> tuple[Run, list[str]]:
     """Run any job by hand. A schedule whose previous run is open is skipped at once."""
-    job = jobs.find(s, job_id)
+    job = lifecycle.find(s, job_id)
     if job.owner != SCHEDULES:
-        return jobs.run_now(s, job.id)
+        return lifecycle.run_now(s, job.id)
     for agent_run in reviewable(s):
         run = s.store.get(Run, agent_run.id)
         if run.job == job.id and run.closed_at is None and s.worktrees.is_settled(agent_run):
@@ -95,12 +96,12 @@ def run_now(s: Scheduler, job_id: str) -> tuple[Run, list[str]]:
 
 
 @atomic
-def _start_by_hand(s: Scheduler, job_id: str) -> tuple[Run, list[str]]:
-    job = jobs.runnable(s, job_id)
-    earlier = queue.blocking_run(s, job)
+def _start_by_hand(s: Services, job_id: str) -> tuple[Run, list[str]]:
+    job = lifecycle.runnable(s, job_id)
+    earlier = admission.blocking_run(s, job)
     run = ledger.record(s, job, None)
     if earlier:
-        queue.skip_for_overlap(s, job, run, earlier)
+        admission.skip_for_overlap(s, job, run, earlier)
         return run, [f"It was skipped: {run.reason}. To free it: wakeloop archive {earlier.id}"]
     s.changed(SCHEDULES)
     return run, serving_notes(s)

@@ -6,15 +6,15 @@ from dataclasses import replace
 import anyio
 import anyio.to_thread
 
-from .. import prompts
-from ..core import Scheduler
-from ..durations import format_duration
+from ..delivery.label import command_name, due_event
 from ..engine import until_stored
 from ..errors import Refusal
-from ..label import command_name, due_event
+from ..jobs import prompts
 from ..ports import Delivery
-from ..records import MICRO, AgentRun, Conversation, Job, Run, Schedule
+from ..services import Services
+from ..store.records import MICRO, AgentRun, Conversation, Job, Run, Schedule
 from ..text import storable
+from ..time.durations import format_duration
 from . import agent_runs
 from .editing import require_attended
 from .ports import AgentRunner, Launch, Speaker, Turn
@@ -24,7 +24,7 @@ log = logging.getLogger("wakeloop")
 
 
 class Attendant:
-    def __init__(self, s: Scheduler, runner: AgentRunner, run_id: str, text: str | None = None) -> None:
+    def __init__(self, s: Services, runner: AgentRunner, run_id: str, text: str | None = None) -> None:
         """`text` is given for a conversation's run, which the outbox has already composed."""
         self._s, self._runner, self._run_id, self._text = s, runner, run_id, text
         self._transcript = Transcript(s, run_id)

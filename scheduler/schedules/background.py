@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from .. import conversations
-from ..conversations import Identity
-from ..core import Scheduler, atomic
+from ..delivery import conversations
+from ..delivery.conversations import Identity
 from ..engine import Engine
 from ..errors import Missing, Refusal, shown
 from ..ports import Delivery, DueEvent, Route
-from ..records import SCHEDULES, Conversation, Job, Run
+from ..services import Services, atomic
+from ..store.records import SCHEDULES, Conversation, Job, Run
 from . import agent_runs
 from .attendant import Attendant
 from .ports import Launch
@@ -18,7 +18,7 @@ BACKGROUND = Delivery(conversations.BACKGROUND_ROUTE, wakes=True, between_turns=
 
 
 @atomic
-def send_to_background(s: Scheduler, name: str) -> tuple[Conversation, list[str]]:
+def send_to_background(s: Services, name: str) -> tuple[Conversation, list[str]]:
     """`name` is a conversation's id, or the id of one of its jobs."""
     job = s.store.find(Job, name.lower())
     conversation = s.store.find(Conversation, job.creator if job else name)
@@ -44,7 +44,7 @@ class Background:
     """The channel of every conversation that this server continues."""
 
     def __init__(self, engine: Engine, attend: Callable[[str, str], Attendant]) -> None:
-        self._engine, self._s, self._attend = engine, engine.scheduler, attend
+        self._engine, self._s, self._attend = engine, engine.services, attend
         self._routes: dict[str, _Continuation] = {}
 
     def look(self) -> None:
@@ -68,7 +68,7 @@ class Background:
 class _Continuation:
     delivery = BACKGROUND
 
-    def __init__(self, s: Scheduler, conversation: str, attend: Callable[[str, str], Attendant]) -> None:
+    def __init__(self, s: Services, conversation: str, attend: Callable[[str, str], Attendant]) -> None:
         self._s, self._conversation, self._attend = s, conversation, attend
         self._attendant: Attendant | None = None
         self._run: str | None = None

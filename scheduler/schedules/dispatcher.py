@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 
 import anyio.to_thread
 
-from ..durations import MINUTE, SECOND
 from ..engine import Engine, until_stored
 from ..errors import Refusal, StoreError
-from ..records import SCHEDULES, AgentRun, Run, Server
-from . import archiving, queue, servers
+from ..store.records import SCHEDULES, AgentRun, Run, Server
+from ..time.durations import MINUTE, SECOND
+from . import admission, archiving, servers
 from .attendant import Attendant
 from .background import Background
 from .ports import AgentRunner
@@ -23,7 +23,7 @@ HOLD_PASS_LASTS = SECOND
 
 @contextmanager
 def dispatching(engine: Engine, runner: AgentRunner, url: str) -> Generator["Dispatcher"]:
-    s = engine.scheduler
+    s = engine.services
     dispatcher = Dispatcher(engine, runner, Server(s.node or "", s.machine, url))
     dispatcher.enrol()
     engine.add_duty(SCHEDULES, dispatcher.look)
@@ -37,7 +37,7 @@ def dispatching(engine: Engine, runner: AgentRunner, url: str) -> Generator["Dis
 class Dispatcher:
     def __init__(self, engine: Engine, runner: AgentRunner, server: Server) -> None:
         self.server = server
-        self._engine, self._s, self._runner = engine, engine.scheduler, runner
+        self._engine, self._s, self._runner = engine, engine.services, runner
         self._attendants: dict[str, Attendant] = {}
         self._background = Background(engine, self._attend)
         self._reviewed: set[str] = set()
@@ -60,7 +60,7 @@ class Dispatcher:
             attendant.check_store()
         self._background.look()
         hold_checked = not s.settings.hold_command or now < self._hold_known_until
-        admitted = queue.admit(s, queue.Gate(frozenset(self._reviewed), hold_checked, self._hold_reason))
+        admitted = admission.admit(s, admission.Gate(frozenset(self._reviewed), hold_checked, self._hold_reason))
         self._reviewed.clear()
         for run_id in admitted.starting:
             self._attend(run_id)
@@ -93,7 +93,7 @@ class Dispatcher:
         self._hold_reason = await self._runner.check_hold(s.settings.hold_command)
         self._hold_known_until = s.clock.now() + (s.settings.min_interval if self._hold_reason else HOLD_PASS_LASTS)
         self._checking_hold = False
-        self._engine.look_again(SCHEDULES)
+        self._engine.recheck(SCHEDULES)
 
     async def _review(self, blocking: list[str]) -> None:
         """Archive the finished runs whose work is merged or gone: those that block a slot, or else all."""
@@ -102,7 +102,7 @@ class Dispatcher:
             await self._tidy(run_id, review=True)
         self._reviewed.update(blocking)
         self._reviewing = False
-        self._engine.look_again(SCHEDULES)
+        self._engine.recheck(SCHEDULES)
 
     async def _tidy(self, run_id: str, *, review: bool = False) -> None:
         s = self._s

@@ -2,15 +2,15 @@
 
 from dataclasses import asdict, dataclass, fields, replace
 
-from .. import jobs, ledger, slots
-from ..conversations import Identity
-from ..core import Scheduler, atomic
+from ..delivery.conversations import Identity
 from ..errors import Refusal, shown
-from ..prompts import check_prompt
-from ..records import MICRO, SCHEDULES, Job, Schedule
-from ..timing import When, plan_timing
-from ..watches import setup as watch_setup
-from ..watches.setup import Watching
+from ..jobs import gate as watch_setup
+from ..jobs import ledger, lifecycle, slots
+from ..jobs.gate import WatchRequest
+from ..jobs.prompts import check_prompt
+from ..jobs.timing import When, plan_timing
+from ..services import Services, atomic
+from ..store.records import MICRO, SCHEDULES, Job, Schedule
 from .ports import Launch
 from .servers import serving_notes
 
@@ -50,7 +50,7 @@ class Draft:
         return When(self.cron, self.every, self.at, None, self.timezone, self.days, self.times)
 
 
-def add(s: Scheduler, draft: Draft, *, proposer: Identity | None = None) -> jobs.Created:
+def add(s: Services, draft: Draft, *, proposer: Identity | None = None) -> lifecycle.Created:
     """With a `proposer`, the schedule is a model's and waits for approval."""
     s.require_enabled()
     for name in ("name", "prompt", "repo"):
@@ -63,21 +63,21 @@ def add(s: Scheduler, draft: Draft, *, proposer: Identity | None = None) -> jobs
 
 
 def edit(
-    s: Scheduler, job_id: str, draft: Draft, *, paused: bool | None = None, lift_expiry: bool = False
-) -> jobs.Created:
+    s: Services, job_id: str, draft: Draft, *, paused: bool | None = None, lift_expiry: bool = False
+) -> lifecycle.Created:
     """Change any job: all of it or, if anything is refused, none."""
-    job = jobs.find(s, job_id)
+    job = lifecycle.find(s, job_id)
     schedule = s.store.find(Schedule, job.id)
     _check_values(draft)
     checked = _with_checked_repo(s, draft, job.project, schedule.base) if schedule else draft
 
-    def change() -> jobs.Created:
+    def change() -> lifecycle.Created:
         notes = _edit(s, job.id, checked) if checked != Draft() else []
         if lift_expiry:
-            jobs.lift_expiry(s, job.id)
+            lifecycle.lift_expiry(s, job.id)
         if paused is not None:
-            (jobs.pause if paused else jobs.resume)(s, job.id)
-        return jobs.Created(s.store.get(Job, job.id), notes)
+            (lifecycle.pause if paused else lifecycle.resume)(s, job.id)
+        return lifecycle.Created(s.store.get(Job, job.id), notes)
 
     return s.store.atomically(change)
 
@@ -94,7 +94,7 @@ def _check_values(draft: Draft) -> None:
             )
 
 
-def _with_checked_repo(s: Scheduler, draft: Draft, repo: str, base: str | None) -> Draft:
+def _with_checked_repo(s: Services, draft: Draft, repo: str, base: str | None) -> Draft:
     """Outside any transaction, because git may go to the network."""
     if draft.repo in (None, "", repo) and draft.base in (None, "", base):
         return draft
@@ -103,24 +103,24 @@ def _with_checked_repo(s: Scheduler, draft: Draft, repo: str, base: str | None) 
 
 
 @atomic
-def _add(s: Scheduler, draft: Draft, proposer: Identity | None) -> jobs.Created:
+def _add(s: Services, draft: Draft, proposer: Identity | None) -> lifecycle.Created:
     check_prompt(draft.prompt or "")
     job_id = s.store.new_id(Job)
     schedule, repo, notes = _checked(s, Schedule(job_id, "", proposed=proposer is not None), draft, "")
     timing = plan_timing(draft.when, s.settings, s.clock.now(), job_id)
-    job = jobs.new_job(s, job_id, timing, draft.prompt or "", repo, SCHEDULES, proposer.id if proposer else "")
+    job = lifecycle.new_job(s, job_id, timing, draft.prompt or "", repo, SCHEDULES, proposer.id if proposer else "")
     job.owner, job.max_runs = SCHEDULES, draft.max_runs or None
     if proposer:
-        jobs.check_room(s, proposer)
+        lifecycle.check_room(s, proposer)
         job.paused = job.needs_approval = True
     ledger.add_job(s, job)
     s.store.insert(schedule)
-    watch_setup.set_watch(s, job, Watching(draft.watch, draft.watch_files), by_model=proposer is not None)
-    return jobs.Created(job, [*timing.notes, *notes, *serving_notes(s)])
+    watch_setup.set_watch(s, job, WatchRequest(draft.watch, draft.watch_files), by_model=proposer is not None)
+    return lifecycle.Created(job, [*timing.notes, *notes, *serving_notes(s)])
 
 
-def _edit(s: Scheduler, job_id: str, draft: Draft) -> list[str]:
-    job = jobs.find(s, job_id)
+def _edit(s: Services, job_id: str, draft: Draft) -> list[str]:
+    job = lifecycle.find(s, job_id)
     schedule = s.store.find(Schedule, job.id)
     given = [field.name for field in fields(draft) if getattr(draft, field.name) is not None]
     if schedule is None and (wrong := [name for name in given if name not in _ANY_JOB]):
@@ -138,13 +138,13 @@ def _edit(s: Scheduler, job_id: str, draft: Draft) -> list[str]:
     if draft.when != When():
         notes += _retime(s, job, draft.when)
     if draft.watch is not None or draft.watch_files is not None:
-        watch_setup.set_watch(s, job, Watching(draft.watch, draft.watch_files), by_model=False)
+        watch_setup.set_watch(s, job, WatchRequest(draft.watch, draft.watch_files), by_model=False)
     s.store.update(job, fingerprint="")  # It is no longer the job that its creator asked for.
     s.changed(job.owner)
     return notes
 
 
-def _checked(s: Scheduler, schedule: Schedule, draft: Draft, repo: str) -> tuple[Schedule, str, list[str]]:
+def _checked(s: Services, schedule: Schedule, draft: Draft, repo: str) -> tuple[Schedule, str, list[str]]:
     """The schedule with the draft applied, its repo, and what to tell the person."""
     texts = {name: getattr(draft, name) for name in _TEXTS}
     changes: dict[str, object] = {name: text.strip() or None for name, text in texts.items() if text is not None}
@@ -180,7 +180,7 @@ def require_attended(schedule: Schedule, agent: str, can_ask: bool) -> None:
         )
 
 
-def _retime(s: Scheduler, job: Job, when: When) -> list[str]:
+def _retime(s: Services, job: Job, when: When) -> list[str]:
     if job.kind in ("wakeup", "monitor"):
         raise Refusal(f"{job.id} is a {job.kind}, which has no cadence to change.")
     if not (when.cron or when.every or when.at):

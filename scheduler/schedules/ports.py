@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from ..records import AgentRun, Schedule
+from ..store.records import AgentRun, Schedule
 
 Speaker = Literal["prompt", "agent", "tool", "person", "wakeloop"]
 

@@ -1,20 +1,20 @@
 """Whether any `wakeloop serve` is running, and what becomes of the runs of one that has stopped."""
 
-from .. import ledger
-from ..core import Scheduler, atomic
-from ..records import SCHEDULES, AgentRun, Run, Server
+from ..jobs import ledger
+from ..services import Services, atomic
+from ..store.records import SCHEDULES, AgentRun, Run, Server
 
 
-def is_served(s: Scheduler) -> bool:
+def is_served(s: Services) -> bool:
     return any(s.peers.is_alive(node) for (node,) in s.store.run("SELECT id FROM servers"))
 
 
-def serving_notes(s: Scheduler) -> list[str]:
+def serving_notes(s: Services) -> list[str]:
     advice = "Nothing is serving, so it will not run. Start `wakeloop serve`, or `wakeloop service install`."
     return [] if is_served(s) else [advice]
 
 
-def interrupt_abandoned(s: Scheduler) -> None:
+def interrupt_abandoned(s: Services) -> None:
     """Settle what a `wakeloop serve` that died, or is stopping, had in hand."""
     for server in s.store.all(Server, "TRUE"):
         if not s.peers.is_alive(server.id):
@@ -22,7 +22,7 @@ def interrupt_abandoned(s: Scheduler) -> None:
 
 
 @atomic
-def interrupt_node(s: Scheduler, node: str) -> None:
+def interrupt_node(s: Services, node: str) -> None:
     for agent_run in s.store.all(AgentRun, "node = ?", node):
         s.store.update(agent_run, node=None, asking=None, question=None)
         run = s.store.get(Run, agent_run.id)

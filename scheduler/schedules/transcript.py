@@ -1,8 +1,8 @@
 """What was said in a run, kept in the store so that any machine can show it."""
 
-from ..core import Scheduler, atomic
-from ..durations import SECOND
+from ..services import Services, atomic
 from ..text import storable
+from ..time.durations import SECOND
 from .ports import Speaker
 
 LONGEST_KEPT = 1_000_000
@@ -13,7 +13,7 @@ SAVED_AFTER = SECOND
 class Transcript:
     """Joins an agent's many small chunks into entries, and saves them in batches."""
 
-    def __init__(self, s: Scheduler, run_id: str) -> None:
+    def __init__(self, s: Services, run_id: str) -> None:
         self._s, self._run_id = s, run_id
         self._unsaved: list[tuple[Speaker, str]] = []
         self._room = LONGEST_KEPT
@@ -40,13 +40,13 @@ class Transcript:
 
 
 @atomic
-def _append(s: Scheduler, run_id: str, entries: list[tuple[Speaker, str]]) -> None:
+def _append(s: Services, run_id: str, entries: list[tuple[Speaker, str]]) -> None:
     last = s.store.value("SELECT MAX(number) FROM transcripts WHERE run = ?", run_id) or 0
     for number, (speaker, text) in enumerate(entries, last + 1):
         s.store.run("INSERT INTO transcripts VALUES (?, ?, ?, ?)", run_id, number, speaker, text)
 
 
-def read_transcript(s: Scheduler, run_id: str) -> list[dict[str, str]]:
+def read_transcript(s: Services, run_id: str) -> list[dict[str, str]]:
     entries: list[dict[str, str]] = []
     for speaker, text in s.store.run("SELECT speaker, text FROM transcripts WHERE run = ? ORDER BY number", run_id):
         if speaker == "agent" and entries and entries[-1]["speaker"] == "agent":

@@ -8,8 +8,8 @@ from operator import attrgetter
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
-from ..records import Record
 from .database import Database
+from .records import Record
 
 T = TypeVar("T")
 

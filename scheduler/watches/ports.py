@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from ..records import Watch
+from ..store.records import Watch
 
 
 class CheckFailed(Exception):

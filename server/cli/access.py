@@ -5,20 +5,21 @@ from argparse import Namespace
 from contextlib import closing
 from dataclasses import replace
 
-from ...hosts.project import find_project
-from ...scheduler import conversations, tokens
-from ...scheduler.core import Scheduler
+from ...machine.project import find_project
+from ...scheduler.access import tokens
+from ...scheduler.delivery import conversations
 from ...scheduler.errors import Refusal
-from ...scheduler.instants import iso
-from ...scheduler.records import Server
 from ...scheduler.schedules.servers import interrupt_abandoned, is_served
+from ...scheduler.services import Services
 from ...scheduler.store.moving import copy_store
-from ..wiring import SQLITE_FILE, open_scheduler, with_store
+from ...scheduler.store.records import Server
+from ...scheduler.time.instants import iso
+from ..wiring import SQLITE_FILE, open_services, with_store
 from .output import print_json, print_table, report, to_the_second
 
 
 @with_store
-def token(s: Scheduler, arguments: Namespace) -> None:
+def token(s: Services, arguments: Namespace) -> None:
     action, name = arguments.action, arguments.name
     if (action in ("create", "revoke")) != bool(name) or (arguments.repo is not None and action != "create"):
         raise Refusal("Use `wakeloop token` with: create NAME [--repo DIR], revoke NAME, list, link or sign-out.")
@@ -44,7 +45,7 @@ def token(s: Scheduler, arguments: Namespace) -> None:
         _list(s, arguments.json)
 
 
-def _list(s: Scheduler, as_json: bool) -> None:
+def _list(s: Services, as_json: bool) -> None:
     listed = [(each.name, each.repo, iso(each.created_at, s.settings.zone_name)) for each in tokens.named(s)]
     if as_json:
         print_json([{"name": name, "repo": repo, "createdAt": created} for name, repo, created in listed])
@@ -54,11 +55,11 @@ def _list(s: Scheduler, as_json: bool) -> None:
 
 
 @with_store
-def move_store(target: Scheduler, arguments: Namespace) -> None:
+def move_store(target: Services, arguments: Namespace) -> None:
     path = target.settings.home / SQLITE_FILE
     if target.settings.database_url is None or not path.exists():
         raise Refusal(f"This copies {path} into the database at database_url. It needs both; set database_url first.")
-    source = open_scheduler(replace(target.settings, database_url=None))
+    source = open_services(replace(target.settings, database_url=None))
     with closing(source.store.database):
         interrupt_abandoned(source)
         conversations.close_abandoned(source)

@@ -13,8 +13,8 @@ import mcp_types as types
 from mcp import Client, Method, StdioServerParameters
 
 from ...scheduler.errors import Refusal
-from ...scheduler.prompts import DYNAMIC
-from ..mcp_server import TurnParams
+from ...scheduler.jobs.prompts import DYNAMIC
+from ..mcp.methods import TurnParams
 
 TURN = Method("wakeloop/turn", TurnParams, types.EmptyResult)
 ROUNDS = 2

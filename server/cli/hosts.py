@@ -8,14 +8,14 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ...hosts.command import own_command
 from ...hosts.setup.catalog import INSTALLERS
 from ...hosts.setup.installer import Installer, Setup
+from ...machine.command import own_command
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.home import find_home
+from ...scheduler.reports.views import View
 from ...scheduler.text import printable
-from ...scheduler.views import View
-from ..wiring import open_scheduler, user_settings
+from ..wiring import open_services, user_settings
 from .output import ask, print_json, print_table
 
 
@@ -94,7 +94,7 @@ def doctor(arguments: Namespace) -> int:
     problem = None
     try:
         settings = user_settings()
-        with closing(open_scheduler(settings).store.database):
+        with closing(open_services(settings).store.database):
             notes = [f"The store is in {setup.home}. Times are in {settings.zone_name}."]
         notes += ["wakeloop is disabled: nothing fires until the disable setting is off."] * settings.disable
     except Refusal as refusal:

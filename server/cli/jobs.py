@@ -4,20 +4,21 @@ import os
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ...hosts.project import find_project
-from ...scheduler import history, jobs, listing
-from ...scheduler.cadence import Calendar
-from ...scheduler.clock import SystemClock
-from ...scheduler.core import Scheduler
-from ...scheduler.cron_syntax import parse_cron
-from ...scheduler.cron_words import describe_cron
+from ...machine.project import find_project
 from ...scheduler.errors import Refusal
-from ...scheduler.instants import find_zone, iso, parse_moment
-from ...scheduler.records import Job, Run
+from ...scheduler.jobs import lifecycle
+from ...scheduler.reports import history, listing
+from ...scheduler.reports.views import View, job_details, run_details
 from ...scheduler.schedules import archiving
 from ...scheduler.schedules.transcript import read_transcript
+from ...scheduler.services import Services
+from ...scheduler.store.records import Job, Run
 from ...scheduler.text import printable
-from ...scheduler.views import View, job_details, run_details
+from ...scheduler.time.cadence import Calendar
+from ...scheduler.time.clock import SystemClock
+from ...scheduler.time.cron_syntax import parse_cron
+from ...scheduler.time.cron_words import describe_cron
+from ...scheduler.time.instants import find_zone, iso, parse_moment
 from ..wiring import user_settings, with_store
 from .output import brief, print_json, print_table, report, to_the_second
 
@@ -34,7 +35,7 @@ def upcoming(arguments: Namespace) -> None:
 
 
 @with_store
-def list_jobs(s: Scheduler, arguments: Namespace) -> None:
+def list_jobs(s: Services, arguments: Namespace) -> None:
     listed = job_details(s, listing.overview(s, arguments.repo and find_project(arguments.repo))[0])
     if arguments.json:
         return print_json(listed)
@@ -63,7 +64,7 @@ def _savings(job: View) -> str | None:
 
 
 @with_store
-def list_runs(s: Scheduler, arguments: Namespace) -> None:
+def list_runs(s: Services, arguments: Namespace) -> None:
     if one := s.store.find(Run, arguments.job):
         return _show_run(s, one, arguments.json)
     runs = run_details(s, history.recent_runs(s, arguments.job, arguments.limit or (1000 if arguments.json else 50)))
@@ -79,7 +80,7 @@ def list_runs(s: Scheduler, arguments: Namespace) -> None:
     return None
 
 
-def _show_run(s: Scheduler, run: Run, as_json: bool) -> None:
+def _show_run(s: Services, run: Run, as_json: bool) -> None:
     [view], transcript = run_details(s, [run]), read_transcript(s, run.id)
     facts = [f"{name}: {value}" for name, value in view.items() if value and name not in ("reply", "question")]
     said = [line for entry in transcript for line in ("", f"[{entry['speaker']}]", *entry["text"].splitlines())]
@@ -94,24 +95,24 @@ def _detail(run: View) -> str:
 
 
 @with_store
-def delete(s: Scheduler, arguments: Namespace) -> None:
-    job, unreceived = jobs.delete(s, arguments.job)
-    notes = jobs.unrecalled_notes(s, unreceived)
+def delete(s: Services, arguments: Namespace) -> None:
+    job, unreceived = lifecycle.delete(s, arguments.job)
+    notes = lifecycle.unrecalled_notes(s, unreceived)
     report(arguments.json, {"id": job.id, "notes": notes}, f"Deleted {job.id}.", *notes)
 
 
 @with_store
-def pause(s: Scheduler, arguments: Namespace) -> None:
-    report_job(s, arguments, "Paused", jobs.pause(s, arguments.job))
+def pause(s: Services, arguments: Namespace) -> None:
+    report_job(s, arguments, "Paused", lifecycle.pause(s, arguments.job))
 
 
 @with_store
-def resume(s: Scheduler, arguments: Namespace) -> None:
-    report_job(s, arguments, "Resumed", jobs.resume(s, arguments.job))
+def resume(s: Services, arguments: Namespace) -> None:
+    report_job(s, arguments, "Resumed", lifecycle.resume(s, arguments.job))
 
 
 @with_store
-def run_now(s: Scheduler, arguments: Namespace) -> None:
+def run_now(s: Services, arguments: Namespace) -> None:
     run, notes = archiving.run_now(s, arguments.job)
     report(
         arguments.json,
@@ -121,7 +122,7 @@ def run_now(s: Scheduler, arguments: Namespace) -> None:
     )
 
 
-def report_job(s: Scheduler, arguments: Namespace, verb: str, job: Job, notes: Sequence[str] = ()) -> None:
+def report_job(s: Services, arguments: Namespace, verb: str, job: Job, notes: Sequence[str] = ()) -> None:
     [view] = job_details(s, [job])
     lines = [line for note in notes for line in note.splitlines()]
     following = " It has no slot left, so it has ended." if job.ending == "finished" else ""

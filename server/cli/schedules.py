@@ -7,15 +7,15 @@ from argparse import Namespace
 from dataclasses import fields
 from functools import partial
 
-from ...scheduler import approvals
-from ...scheduler.core import Scheduler
+from ...scheduler.access import approvals
 from ...scheduler.errors import Refusal, shown
-from ...scheduler.records import Job
+from ...scheduler.reports.views import run_details
 from ...scheduler.schedules import agent_runs, archiving, editing, servers
 from ...scheduler.schedules.editing import Draft
+from ...scheduler.services import Services
+from ...scheduler.store.records import Job
 from ...scheduler.text import printable
-from ...scheduler.views import run_details
-from ...scheduler.watches.changes import first_check
+from ...scheduler.watches.checks import first_check
 from ..wiring import with_store
 from .jobs import report_job
 from .output import ask, report
@@ -33,7 +33,7 @@ def _draft(arguments: Namespace) -> Draft:
     return Draft(**given)
 
 
-def _first_check(s: Scheduler, job: Job, *, seen: bool) -> list[str]:
+def _first_check(s: Services, job: Job, *, seen: bool) -> list[str]:
     if not job.watched:
         return []
     import anyio
@@ -42,13 +42,13 @@ def _first_check(s: Scheduler, job: Job, *, seen: bool) -> list[str]:
 
 
 @with_store
-def add(s: Scheduler, arguments: Namespace) -> None:
+def add(s: Services, arguments: Namespace) -> None:
     job, notes = editing.add(s, _draft(arguments))
     report_job(s, arguments, "Added", job, notes + _first_check(s, job, seen=True))
 
 
 @with_store
-def edit(s: Scheduler, arguments: Namespace) -> None:
+def edit(s: Services, arguments: Namespace) -> None:
     draft = _draft(arguments)
     if draft == Draft() and not arguments.no_expiry:
         raise Refusal("Nothing to change was given. `wakeloop edit --help` lists the options.")
@@ -59,14 +59,14 @@ def edit(s: Scheduler, arguments: Namespace) -> None:
 
 
 @with_store
-def archive(s: Scheduler, arguments: Namespace) -> None:
+def archive(s: Services, arguments: Namespace) -> None:
     run, branch = archiving.archive(s, arguments.run, save=arguments.save)
     kept = f" Its work is on the branch {branch}." if branch else ""
     report(arguments.json, run_details(s, [run])[0], f"Archived {run.id}.{kept}")
 
 
 @with_store
-def answer(s: Scheduler, arguments: Namespace) -> None:
+def answer(s: Services, arguments: Namespace) -> None:
     run, waiting = agent_runs.waiting_question(s, arguments.run)
     reply: str | None = arguments.reply
     if reply is None:
@@ -88,7 +88,7 @@ def answer(s: Scheduler, arguments: Namespace) -> None:
 
 
 @with_store
-def approve(s: Scheduler, arguments: Namespace) -> None:
+def approve(s: Services, arguments: Namespace) -> None:
     request = approvals.pending(s, arguments.job)
     print(*map(printable, request.description.splitlines()), sep="\n", file=sys.stderr if arguments.json else None)
     # A schedule starts attended, so naming it is consent enough. A command runs unasked, so it takes a yes.
@@ -100,7 +100,7 @@ def approve(s: Scheduler, arguments: Namespace) -> None:
 
 
 @with_store
-def background(s: Scheduler, arguments: Namespace) -> None:
+def background(s: Services, arguments: Namespace) -> None:
     from ...scheduler.schedules.background import send_to_background
 
     conversation, notes = send_to_background(s, arguments.conversation)

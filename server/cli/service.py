@@ -5,11 +5,11 @@ import os
 import time
 from argparse import Namespace
 
-from ...hosts.command import own_command
-from ...hosts.service import logout_warning, service_changes
-from ...scheduler.core import Scheduler
+from ...machine.command import own_command
+from ...machine.service import logout_warning, service_changes
 from ...scheduler.errors import Refusal
-from ...scheduler.records import Server
+from ...scheduler.services import Services
+from ...scheduler.store.records import Server
 from ...scheduler.text import printable
 from ..wiring import with_store
 
@@ -18,7 +18,7 @@ CHECK_SECONDS = 150
 
 
 @with_store
-def service(s: Scheduler, arguments: Namespace) -> None:
+def service(s: Services, arguments: Namespace) -> None:
     installing = arguments.action == "install"
     command = [own_command(), "serve", "--host", arguments.host, "--port", str(arguments.port), "--check-agents"]
     earlier = {server.id for server in s.store.all(Server, "TRUE")}
@@ -42,7 +42,7 @@ def service(s: Scheduler, arguments: Namespace) -> None:
             print(warning)
 
 
-def _started(s: Scheduler, earlier: set[str]) -> Server:
+def _started(s: Services, earlier: set[str]) -> Server:
     """The service's own server, once it has tried each agent."""
     began = time.monotonic()
     while True:

@@ -11,19 +11,21 @@ from fastapi import APIRouter, Query, Security
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
-from ...scheduler import approvals, history, jobs, listing
-from ...scheduler.cadence import cadence_of
-from ...scheduler.core import Scheduler
+from ...scheduler.access import approvals
 from ...scheduler.errors import Refusal
-from ...scheduler.instants import iso
-from ...scheduler.records import Job
+from ...scheduler.jobs import lifecycle
+from ...scheduler.jobs.timing import plan_timing
+from ...scheduler.reports import history, listing
+from ...scheduler.reports.views import View, job_details, run_details, run_view
 from ...scheduler.schedules import agent_runs, archiving, editing
 from ...scheduler.schedules.editing import Draft
 from ...scheduler.schedules.transcript import read_transcript
-from ...scheduler.timing import plan_timing
-from ...scheduler.views import View, job_details, run_details, run_view
-from ...scheduler.watches.changes import first_check
-from ..wiring import open_scheduler
+from ...scheduler.services import Services
+from ...scheduler.store.records import Job
+from ...scheduler.time.cadence import cadence_of
+from ...scheduler.time.instants import iso
+from ...scheduler.watches.checks import first_check
+from ..wiring import open_services
 from . import models
 
 T = TypeVar("T")
@@ -56,15 +58,15 @@ def _draft(body: BaseModel) -> Draft:
     return Draft(**given)
 
 
-def build_api(s: Scheduler) -> APIRouter:
+def build_api(s: Services) -> APIRouter:
     # The guard has already checked the token. This puts it in the OpenAPI document.
     api = APIRouter(prefix="/api", responses=PROBLEMS, dependencies=[Security(HTTPBearer(auto_error=False))])
 
-    async def off_the_loop(operation: Callable[[Scheduler], T]) -> T:
+    async def off_the_loop(operation: Callable[[Services], T]) -> T:
         """For operations that run git, which must not make a due prompt late."""
 
         def run() -> T:
-            own = open_scheduler(s.settings)
+            own = open_services(s.settings)
             with closing(own.store.database):
                 return operation(own)
 
@@ -100,7 +102,7 @@ def build_api(s: Scheduler) -> APIRouter:
 
     @api.get("/schedules/{id}", response_model=models.JobDetails)
     async def get_schedule(id: str) -> View:
-        return shown(jobs.find(s, id))
+        return shown(lifecycle.find(s, id))
 
     @api.patch("/schedules/{id}", response_model=models.JobDetails)
     async def edit_schedule(id: str, body: models.ScheduleChanges) -> View:
@@ -110,8 +112,8 @@ def build_api(s: Scheduler) -> APIRouter:
 
     @api.delete("/schedules/{id}", response_model=models.Deleted)
     async def delete_schedule(id: str) -> View:
-        job, unreceived = jobs.delete(s, id)
-        return {"id": job.id, "notes": jobs.unrecalled_notes(s, unreceived)}
+        job, unreceived = lifecycle.delete(s, id)
+        return {"id": job.id, "notes": lifecycle.unrecalled_notes(s, unreceived)}
 
     @api.post("/schedules/{id}/run", response_model=models.RunDetails, status_code=202)
     async def run_now(id: str) -> View:
@@ -162,7 +164,7 @@ def build_api(s: Scheduler) -> APIRouter:
     async def preview(body: models.Cadence) -> View:
         """When a cadence would fire. Nothing is stored."""
         timing = plan_timing(_draft(body).when, s.settings, s.clock.now(), "")
-        slots, job = [timing.first], jobs.new_job(s, "", timing, "", "", "", "")
+        slots, job = [timing.first], lifecycle.new_job(s, "", timing, "", "", "", "")
         while timing.recurring and len(slots) < PREVIEWED:
             slots.append(cadence_of(job).after(slots[-1]))
         return {

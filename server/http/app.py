@@ -8,11 +8,11 @@ from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
-from ...scheduler import tokens
-from ...scheduler.core import Scheduler
-from ...scheduler.durations import SECOND
+from ...scheduler.access import tokens
 from ...scheduler.errors import Missing, Refusal, StoreError
+from ...scheduler.services import Services
 from ...scheduler.text import storable
+from ...scheduler.time.durations import SECOND
 from ..version import VERSION
 from .api import build_api
 from .guard import session_cookie
@@ -20,7 +20,7 @@ from .guard import session_cookie
 DASHBOARD = Path(__file__).with_name("dashboard")
 
 
-def build_app(s: Scheduler) -> FastAPI:
+def build_app(s: Services) -> FastAPI:
     # The built-in documentation pages load their scripts from elsewhere.
     app = FastAPI(title="wakeloop", version=VERSION, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False

@@ -7,10 +7,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ...scheduler import tokens
-from ...scheduler.core import Scheduler
+from ...scheduler.access import tokens
 from ...scheduler.errors import StoreError, shown
-from ...scheduler.records import Token
+from ...scheduler.services import Services
+from ...scheduler.store.records import Token
 
 TOKEN = "wakeloop.token"
 LONGEST_BODY_BYTES = 1024 * 1024
@@ -42,7 +42,7 @@ def _host_name(authority: str) -> str | None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, mcp: ASGIApp, s: Scheduler, url: str) -> None:
+    def __init__(self, app: ASGIApp, mcp: ASGIApp, s: Services, url: str) -> None:
         self._app, self._mcp, self._s = app, mcp, s
         self._hosts = {*_LOOPBACK, urlsplit(url).hostname, *map(_host_name, s.settings.allowed_hosts)} - {None}
 

@@ -5,8 +5,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from ...scheduler.records import Asking, RunState
 from ...scheduler.schedules.editing import LARGEST_LIMIT
+from ...scheduler.store.records import Asking, RunState
 
 T = TypeVar("T")
 

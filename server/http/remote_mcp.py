@@ -16,17 +16,17 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
-from ...hosts.host import Surroundings
-from ...hosts.project import find_project
-from ...scheduler import tokens
-from ...scheduler.clock import NEVER
-from ...scheduler.durations import DAY, SECOND
+from ...hosts.base.host import Surroundings
+from ...machine.project import find_project
+from ...scheduler.access import tokens
 from ...scheduler.engine import Engine
 from ...scheduler.errors import shown
-from ...scheduler.records import ACCESS, Token
-from ..connection import Connection, Context
-from ..exchange import EXCHANGE, Exchange
-from ..mcp_server import build_server
+from ...scheduler.store.records import ACCESS, Token
+from ...scheduler.time.clock import NEVER
+from ...scheduler.time.durations import DAY, SECOND
+from ..mcp.connection import Connection, Context
+from ..mcp.exchange import EXCHANGE, Exchange
+from ..mcp.methods import build_server
 from .guard import TOKEN
 
 HEADER = "wakeloop-conversation"
@@ -54,7 +54,7 @@ async def _no_resources(context: Context, params: types.PaginatedRequestParams) 
 
 class RemoteMcp:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._s = engine, engine.scheduler
+        self._engine, self._s = engine, engine.services
         self._clients: dict[str, _Client] = {}
         self._default_project = find_project(os.getcwd())
         server = build_server(self._connection_of)

@@ -15,13 +15,13 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from ...hosts.agents.runner import LocalAgentRunner
-from ...scheduler import tokens
-from ...scheduler.core import Scheduler
+from ...scheduler.access import tokens
 from ...scheduler.engine import running_engine
 from ...scheduler.errors import Refusal
-from ...scheduler.records import Server
 from ...scheduler.schedules.dispatcher import dispatching
-from ...scheduler.watches.watcher import Watcher
+from ...scheduler.services import Services
+from ...scheduler.store.records import Server
+from ...scheduler.watches.runner import WatchRunner
 from .app import build_app
 from .guard import Guard
 from .remote_mcp import RemoteMcp
@@ -36,12 +36,12 @@ class _WebServer(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(s: Scheduler, url: str, *, check_agents: bool = False) -> AsyncGenerator[ASGIApp]:
+async def serving(s: Services, url: str, *, check_agents: bool = False) -> AsyncGenerator[ASGIApp]:
     """Run the schedules, and give the web application that goes with them."""
     runner = LocalAgentRunner(s.settings, os.environ)
     async with running_engine(s) as engine:
         with dispatching(engine, runner, url) as dispatcher:
-            Watcher(engine)
+            WatchRunner(engine)
             if check_agents:
                 engine.tasks.start_soon(_check_agents, s, runner, dispatcher.server)
             remote = RemoteMcp(engine)
@@ -65,7 +65,7 @@ async def answering(app: ASGIApp, listener: socket.socket) -> AsyncGenerator[Non
             server.should_exit = True
 
 
-async def _check_agents(s: Scheduler, runner: LocalAgentRunner, server: Server) -> None:
+async def _check_agents(s: Services, runner: LocalAgentRunner, server: Server) -> None:
     """Try each agent that is installed or wanted, with the very variables that its runs will have."""
     catalog, problems = runner.catalog, dict[str, str | None]()
     named = s.store.run("SELECT DISTINCT agent FROM schedules JOIN jobs USING (id) WHERE ending IS NULL")
@@ -81,7 +81,7 @@ async def _check_agents(s: Scheduler, runner: LocalAgentRunner, server: Server) 
     s.store.atomically(lambda: s.store.update(server, agent_checks=json.dumps(problems, sort_keys=True)))
 
 
-def serve_http(s: Scheduler, host: str, port: int, *, check_agents: bool) -> None:
+def serve_http(s: Services, host: str, port: int, *, check_agents: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     try:
         listener = socket.create_server(
@@ -96,7 +96,7 @@ def serve_http(s: Scheduler, host: str, port: int, *, check_agents: bool) -> Non
         anyio.run(partial(_serve, s, listener, f"http://{name}:{listener.getsockname()[1]}", check_agents))
 
 
-async def _serve(s: Scheduler, listener: socket.socket, url: str, check_agents: bool) -> None:
+async def _serve(s: Services, listener: socket.socket, url: str, check_agents: bool) -> None:
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with serving(s, url, check_agents=check_agents) as app, answering(app, listener):
             link = tokens.sign_in_link(s, url)

@@ -14,11 +14,13 @@ import psutil
 import psycopg
 
 from tests.support.process import ServeProcess, wakeloop
-from wakeloop.scheduler import conversations, jobs, tokens
-from wakeloop.scheduler.conversations import Identity
+from wakeloop.scheduler.access import tokens
+from wakeloop.scheduler.delivery import conversations
+from wakeloop.scheduler.delivery.conversations import Identity
+from wakeloop.scheduler.jobs import lifecycle
+from wakeloop.scheduler.jobs.timing import When
 from wakeloop.scheduler.settings import Settings
-from wakeloop.scheduler.timing import When
-from wakeloop.server.wiring import open_scheduler
+from wakeloop.server.wiring import open_services
 
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 
@@ -46,7 +48,7 @@ class Cluster:
         self.stack.close()
 
     def _seed(self):
-        s = open_scheduler(Settings(self.folder / "seed", "UTC", min_interval=1, max_jobs=self.job_count))
+        s = open_services(Settings(self.folder / "seed", "UTC", min_interval=1, max_jobs=self.job_count))
         period_ms = round(self.job_count * self.gap_ms)
         with closing(s.store.database):
             self.token = tokens.create(s, "load", None)
@@ -58,7 +60,7 @@ class Cluster:
                     s.clock = SimpleNamespace(now=lambda number=number: 2**41 + round(number * self.gap_ms) - period_ms)
                     who = people[number % len(people)]
                     conversations.open_conversation(s, who, False, insist=False, resuming=False)
-                    jobs.create(s, who, f"Check service {number}", When(every=f"{period_ms}ms"))
+                    lifecycle.create(s, who, f"Check service {number}", When(every=f"{period_ms}ms"))
 
             s.store.atomically(create_all)
 

@@ -17,15 +17,15 @@ from mcp.shared.memory import create_client_server_memory_streams
 from pydantic import BaseModel, ConfigDict
 
 from tests.support.clock import VirtualClock, settle
-from wakeloop.hosts.host import Surroundings
+from wakeloop.hosts.base.host import Surroundings
 from wakeloop.scheduler.engine import running_engine
 from wakeloop.scheduler.settings import load_settings
-from wakeloop.scheduler.watches.watcher import Watcher
+from wakeloop.scheduler.watches.runner import WatchRunner
 from wakeloop.server import wiring
 from wakeloop.server.cli.parser import run as run_command
-from wakeloop.server.connection import Connection
 from wakeloop.server.http.serve import answering, serving
-from wakeloop.server.mcp_server import build_server
+from wakeloop.server.mcp.connection import Connection
+from wakeloop.server.mcp.methods import build_server
 
 
 class Fields(BaseModel):
@@ -51,7 +51,7 @@ class EventsClient(ClientExtension):
 
 
 class Process:
-    scheduler: Any
+    services: Any
 
     def __init__(self):
         self.leave, self.gone = anyio.Event(), anyio.Event()
@@ -63,7 +63,7 @@ class Process:
 
     async def kill(self):
         """End with no chance to write anything more."""
-        self.scheduler.store.database.close()
+        self.services.store.database.close()
         await self.close()
 
 
@@ -114,9 +114,9 @@ class Serving(Process):
     url: str
 
     async def run(self, task_status):
-        with closing(self.scheduler.store.database), socket.create_server(("127.0.0.1", 0)) as listener:
+        with closing(self.services.store.database), socket.create_server(("127.0.0.1", 0)) as listener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            async with serving(self.scheduler, self.url) as app, answering(app, listener):
+            async with serving(self.services, self.url) as app, answering(app, listener):
                 task_status.started()
                 await self.leave.wait()
         self.gone.set()
@@ -143,14 +143,14 @@ class World:
         monkeypatch.setattr(wiring, "SystemClock", lambda: self.clock)
         monkeypatch.setattr(wiring, "_notify", lambda title, body, urls: self.notifications.append(f"{title}: {body}"))
 
-    def scheduler(self, **settings):
+    def services(self, **settings):
         variables = {f"WAKELOOP_{key.upper()}": str(value) for key, value in settings.items()}
         loaded = load_settings(self.store, os.environ | variables)
-        return wiring.open_scheduler(replace(loaded, timezone=loaded.timezone or "UTC"))
+        return wiring.open_services(replace(loaded, timezone=loaded.timezone or "UTC"))
 
     async def connect(self, name="test-host", mode="legacy", project=None, environ=None, client=None, **settings):
         agent = Agent()
-        agent.scheduler = self.scheduler(**settings)
+        agent.services = self.services(**settings)
         here = Surroundings(str(project or self.project), {**os.environ, **(environ or {})})
         await self.tasks.start(self._host, agent, here, name, mode, client or {})
         self.agents.append(agent)
@@ -163,9 +163,9 @@ class World:
             agent.heard.append(params.data)
 
         identity = types.Implementation(name=name, version="1")
-        with closing(agent.scheduler.store.database):
-            async with running_engine(agent.scheduler) as engine:
-                Watcher(engine)
+        with closing(agent.services.store.database):
+            async with running_engine(agent.services) as engine:
+                WatchRunner(engine)
                 agent.client = Client(
                     _in_memory(Connection(engine, here)),
                     mode=mode,
@@ -182,7 +182,7 @@ class World:
     async def serve(self, **settings):
         """`wakeloop serve`, with its web application on a real loopback port."""
         server = Serving()
-        server.scheduler = self.scheduler(**settings)
+        server.services = self.services(**settings)
         await self.tasks.start(server.run)
         self.servers.append(server)
         await settle()

@@ -1,0 +1,1 @@
+"""What hosts share: recognising a conversation, hooks, and handing a prompt over."""

@@ -1,0 +1,1 @@
+"""A git worktree for each run, and keeping what the run made."""

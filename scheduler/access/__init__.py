@@ -1,0 +1,1 @@
+"""What only a person may allow: requests, approvals and tokens."""

@@ -1,0 +1,1 @@
+"""Which conversation may be sent what, and what became of it."""

@@ -1,0 +1,71 @@
+"""The text that the model reads: a short label and the prompt, unchanged."""
+
+import re
+
+from ..jobs.ledger import is_at_max_runs
+from ..ports import Delivery, DueEvent
+from ..store.records import SCHEDULES, Job, Run
+from ..time.durations import SECOND, format_duration
+from ..time.instants import iso
+
+LATE_AFTER = SECOND
+_COMMAND = re.compile(r"/([A-Za-z][\w:-]*)(?=\s|$)")
+_RUN_ID = re.compile(r"\[wakeloop: [^\n\]]*?, run ([a-z0-9]{8}),")
+
+
+def command_name(prompt: str) -> str | None:
+    found = _COMMAND.match(prompt)
+    return found[1] if found else None
+
+
+def runs_named_in(text: str) -> list[str]:
+    """The runs whose labels are in a prompt that a host says it has started."""
+    return _RUN_ID.findall(text)
+
+
+def is_late(run: Run) -> bool:
+    return run.sent_at is not None and (run.missed > 0 or run.sent_at - run.due_at > LATE_AFTER)
+
+
+def is_by_hand(job: Job, run: Run) -> bool:
+    return run.slot is None and job.kind != "monitor"
+
+
+def due_event(job: Job, run: Run, body: str, delivery: Delivery) -> DueEvent:
+    due = iso(run.due_at, job.timezone)
+    author = "the user, by hand" if is_by_hand(job, run) else "the agent" if job.creator else "the user"
+    facts = [f"prompt scheduled by {author}", f"job {job.id}", f"run {run.id}", f"due {due}", *_circumstances(run)]
+    command = command_name(body)
+    if command and delivery.command_prefix:
+        text = f"{delivery.command_prefix}{body[1:]}\n\n[wakeloop: {', '.join(facts)}. {_next_step(job, run)}]"
+    else:
+        invoke = f" Invoke the {command} skill or command as written below." if command else ""
+        text = f"[wakeloop: {', '.join(facts)}. {_next_step(job, run)}{invoke}]\n{body}"
+    return DueEvent(job.id, run.id, due, f"{text}\n\n{run.detail}" if run.detail else text, run.position)
+
+
+def _circumstances(run: Run) -> list[str]:
+    facts: list[str] = []
+    if run.sent_at and is_late(run):
+        facts.append(f"late by {format_duration(round((run.sent_at - run.due_at) / SECOND) * SECOND)}")
+    if run.missed:
+        facts.append(f"{run.missed} earlier missed")
+    if run.merged:
+        facts.append(f"{run.merged} more merged into it")
+    if run.repeat:
+        facts.append("possible repeat")
+    return facts
+
+
+def _next_step(job: Job, run: Run) -> str:
+    if job.owner == SCHEDULES:
+        return "Nobody is watching. If there is nothing to do, call schedule_noop. Only the user can cancel it."
+    if run.final:
+        why = "has reached maxRuns" if is_at_max_runs(job) else "has ended" if job.kind == "monitor" else "has expired"
+        ended = "do not call ScheduleWakeup again" if job.kind == "wakeup" else "it needs no CronDelete"
+        return f"This is the final run: the job {why}, so {ended}."
+    if job.kind == "wakeup":
+        return "To go on, call ScheduleWakeup again with the same prompt; to end, call it with stop: true."
+    if job.recurring or run.slot is None:
+        return "To cancel the job, call CronDelete."
+    return "It runs once, so it needs no CronDelete."

@@ -1,0 +1,1 @@
+"""Jobs, their slots, the ledger of their runs, and notices."""

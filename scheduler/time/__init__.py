@@ -1,0 +1,1 @@
+"""The clock, durations, instants and triggers. Every calculation takes the time as an argument."""

@@ -1,0 +1,1 @@
+"""The MCP methods, and the stdio transport."""

@@ -1,0 +1,85 @@
+"""The MCP methods that wakeloop answers, in both protocol eras."""
+
+from contextlib import suppress
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import CallNext, HandlerResult, Server
+
+from ...scheduler.delivery import turns
+from ...scheduler.delivery.turns import TurnState
+from ...scheduler.errors import Refusal, StoreError, shown
+from ...tools import cron_wait
+from ...tools.catalog import TOOLS
+from ...tools.tool import tool_result
+from ..version import VERSION
+from .connection import ConnectionOf, Context
+from .elicitation import AnswerNeeded
+from .events import serve_events
+from .prompts import serve_prompts
+from .tasks import serve_tasks, start_task
+
+
+class TurnParams(types.RequestParams):
+    state: TurnState
+    run: str | None = None
+    reason: str | None = None
+
+
+def build_server(connection_of: ConnectionOf) -> Server[Any]:
+    async def greet_first(ctx: Context, call_next: CallNext) -> HandlerResult:
+        # A modern notification carries no client name, and nothing may be sent before `initialize` is answered.
+        if ctx.method != "initialize" and (ctx.session.client_params or ctx.method.startswith(("server/", "tools/"))):
+            with suppress(StoreError):  # The first tool call reports it.
+                connection_of(ctx).greet(ctx)
+        try:
+            return await call_next(ctx)
+        except Refusal as refusal:  # The SDK would hide its text.
+            raise MCPError(types.INTERNAL_ERROR, str(refusal)) from None
+
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.definition for tool in TOOLS.values()])
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> HandlerResult:
+        tool = TOOLS.get(params.name)
+        if tool is None:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {shown(params.name)}. Use one of: {', '.join(TOOLS)}.")
+        arguments = dict(params.arguments or {})
+        arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool.
+        try:
+            connection = connection_of(context)
+            call = connection.begin_call(context, arguments, to_receive=tool is cron_wait.TOOL)
+            if tool is not cron_wait.TOOL:
+                return tool_result(await tool.call(call, arguments))
+            if task := start_task(context, call, arguments):
+                return task
+            return tool_result(await connection.wait_for_runs(context, call, tool.call(call, arguments)))
+        except AnswerNeeded as needed:
+            return needed.result
+        except Refusal as refusal:
+            return types.CallToolResult(content=[types.TextContent(text=str(refusal))], is_error=True)
+
+    async def report_turn(context: Context, params: TurnParams) -> types.EmptyResult:
+        call = connection_of(context).begin_call(context, {})
+        reason = params.reason and params.reason[: turns.LONGEST_SUMMARY]
+        call.host.report(call.who.id, params.state, [params.run] if params.run else [], reason)
+        return types.EmptyResult()
+
+    async def set_log_level(context: Context, params: types.SetLevelRequestParams) -> types.EmptyResult:
+        connection_of(context).set_log_level(context, params.level)
+        return types.EmptyResult()
+
+    async def cancelled(context: Context, params: types.CancelledNotificationParams) -> None:
+        connection_of(context).cancelled(params.request_id)
+
+    server: Server[Any] = Server("wakeloop", version=VERSION, on_list_tools=list_tools)
+    server.middleware = [greet_first]
+    server.add_request_handler("tools/call", types.CallToolRequestParams, call_tool)
+    server.add_request_handler("wakeloop/turn", TurnParams, report_turn)
+    server.add_request_handler("logging/setLevel", types.SetLevelRequestParams, set_log_level)
+    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, cancelled)
+    serve_events(server, connection_of)
+    serve_prompts(server, connection_of)
+    serve_tasks(server, connection_of)
+    return server

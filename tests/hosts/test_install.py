@@ -1,0 +1,189 @@
+"""install, uninstall and doctor, on settings files as people really keep them."""
+
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wakeloop.machine import jsonc
+
+pytestmark = pytest.mark.anyio
+
+JSON_HOSTS = {
+    "gemini": (".gemini/settings.json", "mcpServers"),
+    "opencode": (".config/opencode/opencode.jsonc", "mcp"),
+    "cursor": (".cursor/mcp.json", "mcpServers"),
+    "vscode": (".config/Code/User/mcp.json", "servers"),
+    "claude-desktop": (".config/Claude/claude_desktop_config.json", "mcpServers"),
+}
+SAVED_AS = {
+    "plain": '{\n  "theme": "dark",\n  "SECTION": {\n    "other": {"command": "é"}\n  }\n}\n',
+    "comments": '// mine\n{\n\t"theme": "dark", // not "light" }\n\t/* a, b */\n\t"url": "http://x/*y*/" // last\n}',
+    "trailing commas": '{\n    "SECTION": {\n        "other": {},\n    },\n    "theme": "dark",\n}\n',
+    "windows": '\ufeff{\r\n  "theme": "dark"\r\n}\r\n',
+}
+
+
+@pytest.fixture(autouse=True)
+def no_real_hosts(monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+
+
+def save(home, name, text):
+    path = home / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+@pytest.mark.parametrize("host", JSON_HOSTS)
+async def test_a_json_file_gains_our_entry_and_is_restored_byte_for_byte(world, home, host, form):
+    name, section = JSON_HOSTS[host]
+    original = SAVED_AS[form].replace("SECTION", section)
+    path = save(home, name, original)
+    world.cli("install", host, "--allow-tools")
+    text = path.read_bytes().decode("utf-8-sig")
+    settings = jsonc.parse(text)
+    command = settings[section]["wakeloop"]["command"]
+    assert (command[0] if host == "opencode" else command).startswith("/")
+    assert str(world.store) in json.dumps(settings[section]["wakeloop"])
+    assert settings["theme"] == "dark"
+    assert text.count("\r\n") in (0, text.count("\n"))
+    assert world.cli("install", host)[0]["changes"] == []
+    world.cli("uninstall", host)
+    assert path.read_bytes().decode() == original
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "servers", ["", '[mcp_servers.other]\ncommand = "x" # keep\n', 'mcp_servers = { other = { command = "x" } }\n']
+)
+async def test_codex_config_keeps_its_comments_and_servers(world, home, servers, newline):
+    original = f'# mine\nmodel = "o9" # fast\n{servers}\n[tui]\ntheme = "dark"\n'.replace("\n", newline)
+    path = save(home, ".codex/config.toml", original)
+    world.cli("install", "codex")
+    text = path.read_bytes().decode()
+    ours = tomllib.loads(text)["mcp_servers"]["wakeloop"]
+    assert (ours["args"], ours["required"], ours["env"]) == (["mcp"], True, {"WAKELOOP_HOME": str(world.store)})
+    assert "default_tools_approval_mode" not in ours
+    assert all(comment in text for comment in ("# mine", "# fast"))
+    assert world.cli("install", "codex")[0]["changes"] == []
+    world.cli("install", "codex", "--allow-tools")
+    assert tomllib.loads(path.read_text())["mcp_servers"]["wakeloop"] == ours | {
+        "default_tools_approval_mode": "approve"
+    }
+    world.cli("uninstall", "codex")
+    assert path.read_bytes().decode().split() == original.split()
+
+
+async def test_tools_are_allowed_only_when_the_user_says_so(world, home):
+    status, out, _ = world.command("install", "gemini")
+    assert (status, "--allow-tools" in out, "To start a loop: /loop 5m" in out) == (0, True, True)
+    assert "trust" not in (home / ".gemini/settings.json").read_text()
+    [result] = world.cli("install", "gemini", "--allow-tools")
+    assert result["changes"][1:] == ["  set mcpServers.wakeloop.trust = true"]
+
+
+async def test_the_users_hooks_stay_and_ours_are_updated_in_place(world, home, monkeypatch):
+    mine = {"hooks": [{"type": "command", "command": "say done"}]}
+    path = save(home, ".codex/hooks.json", json.dumps({"hooks": {"Stop": [mine]}}))
+    world.cli("install", "codex")
+    monkeypatch.setattr("sys.argv", ["/new place/it's/wakeloop"])
+    world.cli("install", "codex")
+    kept, ours = json.loads(path.read_text())["hooks"]["Stop"]
+    assert kept == mine
+    assert ours["hooks"][0]["command"].endswith("""'/new place/it'"'"'s/wakeloop' hook codex stop""")
+    world.cli("uninstall", "codex")
+    assert json.loads(path.read_text()) == {"hooks": {"Stop": [mine]}}
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text", "cause"),
+    [
+        ("gemini", ".gemini/settings.json", '{\n"theme": dark}', "line 2"),
+        ("gemini", ".gemini/settings.json", '{"hooks": {}, "hooks": {}}', "'hooks' appears twice"),
+        ("gemini", ".gemini/settings.json", '{"mcpServers": []}', "mcpServers has an unexpected type"),
+        ("gemini", ".gemini/settings.json", "[]", "top level"),
+        ("gemini", ".gemini/commands/loop.toml", 'prompt = "mine"', "is your own"),
+        ("codex", ".codex/config.toml", "model = ", "not valid TOML"),
+        ("codex", ".codex/config.toml", "mcp_servers = 3", "not a table"),
+        ("claude", ".claude/settings.json", "{", "not valid JSON"),
+    ],
+)
+async def test_a_file_that_cannot_be_used_is_named_and_nothing_is_written(world, home, host, name, text, cause):
+    path = save(home, name, text)
+    before = files_in(home)
+    status, _, err = world.command("install", host)
+    assert (status, str(path) in err, cause in err) == (1, True, True)
+    assert files_in(home) == before
+
+
+async def test_a_dry_run_shows_the_changes_and_makes_none(world, home):
+    save(home, ".gemini/settings.json", "")
+    save(home, ".cursor/mcp.json", "// nothing yet")
+    before = files_in(world.root)
+    planned = world.cli("install", "--dry-run")
+    assert files_in(world.root) == before
+    assert [result["host"] for result in planned] == ["gemini", "cursor"]
+    assert world.cli("install") == planned
+
+
+async def test_one_broken_host_does_not_stop_the_others(world, home):
+    save(home, ".gemini/settings.json", "{oops")
+    path = save(home, ".cursor/mcp.json", "{}")
+    assert world.command("install")[0] == 1
+    assert "wakeloop" in json.loads(path.read_text())["mcpServers"]
+
+
+async def test_a_linked_file_stays_a_link_with_its_mode(world, home):
+    real = save(home, "dotfiles/gemini.json", "{}")
+    real.chmod(0o640)
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").symlink_to(real)
+    world.cli("install", "gemini")
+    assert (home / ".gemini/settings.json").is_symlink()
+    assert ("wakeloop" in real.read_text(), real.stat().st_mode & 0o777) == (True, 0o640)
+
+
+async def test_unknown_and_missing_hosts_are_named(world):
+    assert "Use one of: claude, codex" in world.cli_refusal("install", "emacs")
+    assert "No host was found" in world.cli_refusal("install")
+    assert "`claude` is not on PATH" in world.command("install", "claude")[2]
+
+
+async def test_doctor_gives_each_hosts_route_and_fix(world, home):
+    save(home, ".claude/settings.json", "{")
+    save(home, ".config/opencode/opencode.json", "{}")
+    world.cli("install", "gemini")
+    reports = {report["host"]: report for report in world.cli("doctor")}
+    assert "not valid JSON" in reports["claude"]["fixes"][0]
+    assert (reports["codex"]["found"], reports["opencode"]["wakesWhenIdle"]) == (False, False)
+    assert "wakeloop install opencode" in reports["opencode"]["fixes"][0]
+    assert (reports["gemini"]["installed"], reports["gemini"]["route"]) == (True, "end-of-turn hook")
+    assert "backgroundCompletionBehavior" in world.command("doctor")[1]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text('a"/*\\,}\n', max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.sampled_from("abcd"), VALUES), st.sampled_from("abcde"), VALUES, st.sampled_from([None, 2]))
+def test_an_edit_changes_one_value_and_keeps_every_comment(settings, key, value, indent):
+    text = "/* top */" + json.dumps(settings, indent=indent).replace("\n", " // note, }\n")
+    for edited, expected in [
+        (jsonc.put(text, ["new", key], value), settings | {"new": {key: value}}),
+        (jsonc.put(text, [key], value), settings | {key: value}),
+        (jsonc.remove(text, [key]), {name: kept for name, kept in settings.items() if name != key}),
+    ]:
+        assert jsonc.parse(edited) == expected
+        assert key in settings or edited.count("// note") == text.count("// note")

@@ -1,0 +1,149 @@
+"""Every host, set up by `wakeloop install` alone."""
+
+import json
+import re
+import time
+
+import pytest
+
+from tests.live.hosts.lab import WAKELOOP
+from tests.support.process import eventually
+
+pytestmark = pytest.mark.hosts
+WAKEABLE = ["claude", "codex", "opencode"]
+every_host = pytest.mark.parametrize("host", [*WAKEABLE, "gemini"])
+wakeable_hosts = pytest.mark.parametrize("host", WAKEABLE)
+LOOP = {"claude": "/wakeloop:loop", "codex": "$loop", "opencode": "/loop", "gemini": "/loop"}
+DRAFT = "my half-typed draft"
+
+
+def nudge(window):
+    """Gemini CLI cannot be woken, so a due prompt waits for the end of the user's next turn."""
+    if window.lab.host == "gemini":
+        eventually(lambda: "due" in window.lab.states())
+        window.say("hello")
+
+
+@every_host
+def test_the_loop_command_reaches_the_model_whole_and_parsed(installed, host):
+    [report] = [each for each in installed.wakeloop("doctor") if each["host"] == host]
+    assert (report["installed"], report["wakesWhenIdle"]) == (True, host in WAKEABLE)
+    assert installed.wakeloop("install", host)[0]["changes"] == []
+    installed.open().say(f'{LOOP[host]} check the "blue" deploy and the CI queue every 2 hours')
+    [request] = eventually(lambda: installed.model.requests)
+    assert "Use the wakeloop server's tools" in request.body
+    arguments = json.dumps({"every": "2h", "prompt": 'check the "blue" deploy and the CI queue'})
+    assert json.dumps(f"Give CronCreate these arguments: {arguments}")[1:-1] in request.body
+
+
+@every_host
+def test_a_prompt_arrives_once_with_a_receipt_and_disturbs_nothing(installed, host):
+    lab, window, neighbour = installed, installed.open(), installed.open()
+    neighbour.say("NEIGHBOUR here")
+    eventually(lambda: lab.heard("NEIGHBOUR"))
+    window.call("CronCreate", "SLOW 2 WAKE-UP", at="4s")
+    nudge(window)
+    window.type(DRAFT)
+    eventually(lambda: lab.states() == ["done"])
+    time.sleep(2)  # A second turn would have started by now.
+    [request] = lab.heard("WAKE-UP")
+    assert "NEIGHBOUR" not in request.body
+    assert "WAKE-UP" not in neighbour.screen()
+    assert DRAFT in window.screen()
+    assert not lab.heard(DRAFT)
+    print("seconds from due to the model:", lab.lateness("WAKE-UP", lab.runs()[0]))
+    assert len(lab.notifications()) == (host == "gemini")
+
+
+@every_host
+def test_three_slots_during_a_long_turn_give_one_prompt_after_it(installed):
+    lab, window = installed, installed.open()
+    window.call("CronCreate", "TICK", every="5s")
+    window.say("SLOW 15")
+    [tick, *_] = eventually(lambda: lab.heard("TICK"))
+    assert tick.at > lab.heard("SLOW")[0].at + 15
+    assert tick.text.count("TICK") == 1
+    assert "2 more merged" in tick.text
+
+
+@wakeable_hosts
+def test_jobs_that_are_due_together_each_get_a_turn(installed):
+    lab, window = installed, installed.open()
+    for name in ("ONE", "TWO", "THREE"):
+        window.call("CronCreate", f"JOB-{name}", every="1h")
+    window.say("SLOW 6")
+    eventually(lambda: lab.heard("SLOW"))
+    for job in lab.wakeloop("list"):
+        lab.wakeloop("run", job["id"])
+    eventually(lambda: lab.states() == ["done"] * 3)
+    assert [request.text.count("JOB-") for request in lab.heard("JOB-")] == [1, 1, 1]
+
+
+@wakeable_hosts
+def test_a_self_paced_loop_goes_three_rounds_untouched_until_it_is_deleted(installed):
+    lab, window = installed, installed.open()
+    window.say("AGAIN please")
+    eventually(lambda: lab.states().count("done") >= 3)
+    assert len({run["job"] for run in lab.runs()}) == 1
+    lab.wakeloop("delete", lab.runs()[0]["job"])
+    count = len(lab.runs())
+    time.sleep(4)  # Two more rounds would have come by now.
+    assert (len(lab.runs()), lab.wakeloop("list")) == (count, [])
+
+
+@wakeable_hosts
+def test_esc_clears_the_pending_wakeup(installed):
+    lab, window = installed, installed.open()
+    window.call("ScheduleWakeup", "LATER", delaySeconds=600, reason="test")
+    window.say("SLOW 30")
+    eventually(lambda: lab.heard("SLOW"))
+    assert len(lab.wakeloop("list")) == 1
+    window.interrupt()
+    eventually(lambda: lab.wakeloop("list") == [])
+
+
+@wakeable_hosts
+def test_a_failed_turn_is_recorded(installed):
+    installed.open().call("CronCreate", "FAIL now", at="2s")
+    eventually(lambda: installed.states() == ["failed"])
+    assert len(eventually(installed.notifications)) == 1
+
+
+@every_host
+def test_a_resumed_conversation_gets_its_jobs_back_with_no_tool_call(installed, host):
+    lab, window = installed, installed.open()
+    window.call("CronCreate", "STILL-HERE", every="1h")
+    [job] = lab.wakeloop("list")
+    window.quit()
+    eventually(lambda: lab.wakeloop("list")[0]["status"] == "closed")
+    resume = {"claude": "--resume", "codex": "resume", "opencode": "--session", "gemini": "--resume"}
+    window = lab.open(resume[host], job["conversation"])
+    eventually(lambda: lab.wakeloop("list")[0]["status"] == "active")
+    lab.wakeloop("run", job["id"])
+    nudge(window)
+    assert "CALL CronCreate" in eventually(lambda: lab.heard("STILL-HERE"))[0].body
+
+
+@pytest.mark.parametrize("host", ["claude", "gemini"])
+def test_compacting_keeps_the_jobs_and_clearing_leaves_them_behind(installed, host):
+    lab, window = installed, installed.open()
+    window.call("CronCreate", "MINE", every="1h")
+    [job] = lab.wakeloop("list")
+    window.say("/compact" if host == "claude" else "/compress")
+    time.sleep(4)
+    lab.wakeloop("run", job["id"])
+    nudge(window)
+    eventually(lambda: lab.states() == ["done"])
+    window.say("/clear")
+    eventually(lambda: lab.wakeloop("list")[0]["status"] == "closed")
+    time.sleep(2)
+    assert job["id"] not in window.call("CronList")
+
+
+@every_host
+def test_uninstall_leaves_no_trace_in_the_hosts_settings(installed, host):
+    installed.run(WAKELOOP, "uninstall", host)
+    assert installed.wakeloop("uninstall", host)[0]["changes"] == []
+    installed.open(server=False).say("hello")
+    [request] = eventually(lambda: installed.heard("hello"))
+    assert not re.search(r"wakeloop(__?|\W+)(Cron|loop)|mcp__wakeloop", request.body)
