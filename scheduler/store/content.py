@@ -1,0 +1,32 @@
+"""What a request shows to the person who must answer it."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+PartType = Literal["command", "diff", "plan", "text"]
+
+
+@dataclass(frozen=True)
+class Part:
+    type: PartType
+    text: str
+    """Exactly as it will run or be written. A diff is in the unified format."""
+    label: str = ""
+    """What it is, or the file or folder that it concerns."""
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    parts: tuple[Part, ...] = ()
+    whole: bool = True
+    """False if some of what the answer would allow is missing, so that it can only be denied."""
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Content":
+        fields = json.loads(text)
+        return cls(fields["title"], tuple(Part(**part) for part in fields["parts"]), fields["whole"])
