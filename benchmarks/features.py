@@ -16,19 +16,19 @@ from benchmarks.measuring import LIMITS_RAISED, RawClient, print_table, timed_ms
 from tests.support.process import ServeProcess, ServerProcess, eventually, wakeloop, wakeloop_json
 from tests.support.repo import make_repo
 from wakeloop.scheduler.delivery import conversations
-from wakeloop.scheduler.delivery.conversations import Identity
-from wakeloop.scheduler.jobs import lifecycle
-from wakeloop.scheduler.jobs.timing import When
+from wakeloop.scheduler.jobs import creating
 from wakeloop.scheduler.settings import Settings
+from wakeloop.scheduler.store.records import Identity
+from wakeloop.scheduler.time.triggers import When
 from wakeloop.server.wiring import open_services
 
 SIZES = [(50, 1000), (500, 10_000), (1000, 1_000_000)]
 PAST_RUNS = """
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
-INSERT INTO runs (id, job, number, slot, due_at, latest_at, conversation, state, missed, merged, final, repeat,
+INSERT INTO run (fresh, id, job, number, slot, due_at, latest_at, conversation, state, missed, merged, final, repeat,
                   route, attempts, retry_at, sent_at, closed_at)
-SELECT job || n, job, n, at, at, at, owner, 'done', 0, 0, 0, 0, 'log', 0, 0, at, at
-FROM (SELECT id AS job, owner, n, created_at - (? - n + 4) * 1200000 AS at FROM jobs, numbers ORDER BY 1, 3)
+SELECT FALSE, job || n, job, n, at, at, at, owner, 'done', 0, 0, 0, 0, 'log', 0, 0, at, at
+FROM (SELECT id AS job, owner, n, created_at - (? - n + 4) * 1200000 AS at FROM job, numbers ORDER BY 1, 3)
 """
 AGENT = '[agents.stamp]\ncommand = ["date", "+%s.%N"]\nprotocol = "plain"\n'
 names = (f"name{number}" for number in count())
@@ -39,14 +39,14 @@ def seed(home, repo, job_count, run_count):
     who = Identity("chat", "raw", str(repo))
 
     def fill():
-        conversations.open_conversation(s, who, False, insist=False, resuming=False)
+        conversations.open_conversation(s, who, None, insist=False, resuming=False)
         for number in range(job_count):
-            lifecycle.create(s, who, f"Check service {number} and report. " * 5, When(cron=f"{number % 60} 3 1 * *"))
+            creating.create(s, who, f"Check service {number} and report. " * 5, When(cron=f"{number % 60} 3 1 * *"))
         each = run_count // job_count
-        s.store.run(PAST_RUNS, each, each)
-        s.store.run("UPDATE jobs SET run_count = ?, last_run = id || ?", each, each)
+        s.store.query(PAST_RUNS, [each, each])
+        s.store.query("UPDATE job SET run_count = ?, last_run = id || ?", [each, each])
 
-    with closing(s.store.database):
+    with closing(s.store):
         s.store.atomically(fill)
     (home / "config.toml").write_text(AGENT)
 
@@ -55,6 +55,7 @@ def command_line(job):
     commands = {
         "list": ["list"],
         "list --json": ["list", "--json"],
+        "status": ["status"],
         "runs": ["runs"],
         "runs JOB": ["runs", job],
         "next": ["next", "0 9 * * 1-5"],

@@ -24,7 +24,7 @@ async def replay(root, **watch):
                 status.write_text(CHANGES.get(slot) or status.read_text())
                 turns = len(agent.heard)
                 await world.jump(300)
-                await until(lambda: not agent.services.store.value("SELECT slot FROM watches"))
+                await until(lambda: not world.sql("SELECT 1 FROM watch WHERE slot IS NOT NULL"))
                 told = len(agent.heard) > turns and (not watch or f"| +{status.read_text()}" in agent.texts[-1])
                 seen += slot in CHANGES and told
             await world.close()

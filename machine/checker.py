@@ -10,6 +10,7 @@ from hashlib import file_digest
 from pathlib import PurePath
 
 from ..scheduler.errors import Refusal, shown
+from ..scheduler.ports.watches import Pin
 from ..scheduler.settings import Settings
 from ..scheduler.store.records import Watch
 
@@ -37,9 +38,9 @@ class LocalChecker:
             f'watch: {shown(program)} {where}. Give a list with no shell syntax, such as ["gh", "pr", "checks"].'
         )
 
-    def pin(self, watch: Watch, project: str) -> dict[str, str]:
+    def pin(self, watch: Watch, project: str) -> Pin:
         paths = [watch.program or "", *_named_files(watch.words[1:], project)]
-        return {path.removeprefix(f"{project}/"): _fingerprint(path) for path in paths}
+        return Pin({path.removeprefix(f"{project}/"): _fingerprint(path) for path in paths})
 
     def check_glob(self, pattern: str) -> None:
         if pattern.startswith(("/", "~")) or ".." in PurePath(pattern).parts or not PurePath(pattern).parts:

@@ -6,9 +6,9 @@ from hashlib import blake2s
 
 import anyio
 
+from ..scheduler.ports.watches import CheckFailed
 from ..scheduler.text import as_plain_text
 from ..scheduler.time.durations import SECOND, format_duration
-from ..scheduler.watches.ports import CheckFailed
 from .process_tree import CannotStart, process_tree
 
 KEPT_BYTES = 64 * 1024

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import anyio.to_thread
 
-from ..scheduler.watches.ports import CheckFailed
+from ..scheduler.ports.watches import CheckFailed
 
 MOST_FILES = 20_000
 MOST_ENTRIES_SEEN = 500_000

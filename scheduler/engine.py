@@ -1,253 +1,184 @@
-"""The running loop: sleep until a conversation needs a look, claim its slots, and send what may go."""
+"""The running loop: sleep until a conversation or a chore needs attention, and see to it."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from itertools import islice
-from typing import TypeVar
+from dataclasses import dataclass
 
 import anyio
 from anyio.abc import TaskGroup
 
-from .delivery import conversations, outbox, outcomes
-from .delivery.conversations import Identity
-from .delivery.outbox import Batch
+from .delivery import conversations, upkeep
+from .delivery.courier import Courier
+from .delivery.overdue import Overdue
 from .errors import StoreError
-from .ports import Channel, Delivery, DueEvent, Route, SendError
-from .reports import history
 from .services import Services
-from .store.database import PEERS_CHANGED, RINGS_LOST
-from .time.clock import NEVER, Clock
+from .store.database import PEERS_CHANGED, SIGNALS_LOST
+from .time.clock import NEVER, TICK
 from .time.durations import HOUR, SECOND
+from .worker import RETRY_AFTER_ERROR, Worker, nothing
 
 log = logging.getLogger("wakeloop")
-T = TypeVar("T")
 
-TICK = 8 * SECOND
-"""Timers stand still while a machine sleeps, so the wall clock is read at least this often."""
-RECHECKED_PER_TICK = 20
-RETRY_AFTER_ERROR = 2 * SECOND
+TROUBLE_TOLD_AFTER = 10 * SECOND
+CLOSING_SECONDS = 2
 
 
 @dataclass
-class _Attached:
-    who: Identity
-    channel: Channel
-    wakes: bool
-    held: bool = False
-    """False while another process has the same conversation open and delivers to it."""
-    look_at: int = 0
-    sending: anyio.Event | None = None
-    held_back: bool = False
-    """A look found a send under way, so another is needed after it."""
-    unsure: bool = False
-    """A take failed, and the database may have committed it all the same."""
-    collectors: list[anyio.Event] = field(default_factory=list[anyio.Event])
-
-
-@dataclass
-class _Duty:
-    look: Callable[[], int]
-    """Does what is due, and returns when to look again."""
-    look_at: int = 0
-
-
-async def sleep_until(clock: Clock, instant: int) -> None:
-    while clock.now() < instant:
-        await clock.wait(instant, anyio.Event())
-
-
-async def until_stored(s: Services, work: Callable[[], T]) -> T:
-    """For what must not be lost to a store that is locked or full for a while."""
-    while True:
-        try:
-            return work()
-        except StoreError as error:
-            log.error("%s", error)
-            await sleep_until(s.clock, s.clock.now() + RETRY_AFTER_ERROR)
+class _Chore:
+    do: Callable[[], Awaitable[int]]
+    """Does what is due, and returns when to do it again."""
+    check_at: int = 0
 
 
 @asynccontextmanager
 async def running_engine(s: Services) -> AsyncGenerator["Engine"]:
-    node = s.node = s.peers.join()
+    """Entering never waits for the store, and leaving does so only briefly. Leaving closes it."""
+    node = s.node = s.node or s.peers.join()
+    worker, last_steps = Worker(s), list[Callable[[Services], None]]()
+
+    def close(s: Services) -> None:
+        for step in last_steps:
+            step(s)
+        conversations.close_all(s, node)
+        s.peers.register(present=False)
+        s.store.close()
+
     try:
         async with anyio.create_task_group() as tasks:
-            engine = Engine(s, tasks)
-            tasks.start_soon(s.peers.listen, engine.recheck)
+            engine = Engine(s, worker, tasks, last_steps)
             tasks.start_soon(engine.run)
             yield engine
             tasks.cancel_scope.cancel()
     finally:
-        with suppress(StoreError):  # The next process to start closes them instead.
-            conversations.close_all(s, node)
+        with anyio.move_on_after(CLOSING_SECONDS, shield=True), suppress(StoreError):
+            await worker.call(close)  # If it fails, the next process to start does it instead.
+        worker.stop()
         s.peers.leave()
 
 
 class Engine:
-    def __init__(self, services: Services, tasks: TaskGroup) -> None:
-        self.services = services
-        self.tasks = tasks
-        self._attached: dict[str, _Attached] = {}
-        self._duties: dict[str, _Duty] = {}
+    def __init__(
+        self, s: Services, worker: Worker, tasks: TaskGroup, last_steps: list[Callable[[Services], None]]
+    ) -> None:
+        self.services, self.worker, self.tasks = s, worker, tasks
+        self.last_steps = last_steps
+        """Operations to run as the process ends, once its tasks have."""
+        self.courier = Courier(s, worker, tasks, self.recheck)
+        self._chores: dict[str, _Chore] = {}
+        self._overdue = Overdue()
+        self._signals: deque[tuple[str, int]] = deque()
         self._interrupt = anyio.Event()
-        self._sleeping_until = 0
-        self._tick_at = 0
-        self._tidy_at = services.clock.now() + TICK
-        services.recheck = self.recheck
+        self._sleeping_until = self._tick_at = 0
+        # A conversation that is being resumed has this long to open, before its jobs count as unserved.
+        self._sweep_from = self._tidy_at = s.clock.now() + TICK
+        self._sound_at: int | None = None
+        self._logged, self._told = "", False
+        s.recheck = lambda topic, at: self._signals.append((topic, at))  # It is called on the worker's thread.
+        worker.on_finish, worker.on_post = self._take_signals, lambda: self._interrupt.set()
+        worker.on_stall = lambda error: self._report_trouble(error, tell=True)
+        worker.post(self._join)
 
-    def add_duty(self, topic: str, look: Callable[[], int]) -> None:
-        """Have `look` called when `topic` is rung, at the time it returns, and on each tick."""
-        self._duties[topic] = _Duty(look)
+    def add_chore(self, topic: str, do: Callable[[], Awaitable[int]]) -> None:
+        """Have `do` called when `topic` is signalled, at the time it returns, and on each tick."""
+        self._chores[topic] = _Chore(do)
         self.recheck(topic)
 
-    def attach(self, who: Identity, channel: Channel, *, insist: bool = False, resuming: bool = True) -> None:
-        """Open a conversation here. To `insist` takes it from another process: a tool call shows which is in use."""
-        entry = self._attached.get(who.id)
-        if entry and (entry.held or not insist):
-            return
-        wakes = channel.route(who.id).delivery.wakes
-        held = conversations.open_conversation(
-            self.services, who, wakes, insist=insist, resuming=resuming and not entry
-        )
-        self._attached.setdefault(who.id, _Attached(who, channel, wakes)).held = held
-        self.recheck(who.id)
-
-    def detach(self, conversation: str) -> None:
-        if self._attached.pop(conversation, None):
-            conversations.close_conversation(self.services, conversation, self.services.node)
-
-    def holds(self, conversation: str) -> bool:
-        return conversation in self._attached and self._attached[conversation].held
-
     def recheck(self, topic: str, at: int = 0) -> None:
-        if topic in (PEERS_CHANGED, RINGS_LOST):
+        if topic in (PEERS_CHANGED, SIGNALS_LOST):
             self._tick_at = 0
-            for entry in self._attached.values() if topic == RINGS_LOST else ():
-                entry.look_at = 0
-        elif entry := self._attached.get(topic) or self._duties.get(topic):
-            entry.look_at = min(entry.look_at, at)
+            if topic == SIGNALS_LOST:
+                self.courier.check_all()
+        elif chore := self._chores.get(topic):
+            chore.check_at = min(chore.check_at, at)
+        else:
+            self.courier.check_by(topic, at)
         if at < self._sleeping_until:
             self._interrupt.set()
 
-    async def collect(self, conversation: str, delivery: Delivery, timeout_ms: int) -> list[DueEvent]:
-        """Wait for runs on behalf of a caller that fetches them. Nothing is pushed meanwhile."""
-        clock, entry = self.services.clock, self._attached.get(conversation)
-        if entry is None:
-            return []
-        deadline = clock.now() + timeout_ms
-        try:
-            while not (batch := outbox.take(self.services, conversation, delivery)).events and clock.now() < deadline:
-                entry.collectors.append(news := anyio.Event())
-                try:
-                    await clock.wait(min(deadline, batch.look_at), news)
-                finally:
-                    entry.collectors.remove(news)
-            return batch.events
-        finally:
-            self.recheck(conversation)
+    def _take_signals(self) -> None:
+        while self._signals:
+            self.recheck(*self._signals.popleft())
 
-    async def finish_sending(self, conversation: str) -> None:
-        """Return once nothing that was taken for this conversation is still on its way."""
-        if (entry := self._attached.get(conversation)) and entry.sending:
-            await entry.sending.wait()
+    def _join(self, s: Services) -> None:
+        s.peers.register(present=True)
+
+    async def _listen(self) -> None:
+        await self.worker.until_stored(nothing)
+        await self.services.peers.listen(self.recheck)
 
     async def run(self) -> None:
         clock = self.services.clock
+        self.tasks.start_soon(self._listen)
         while True:
             try:
-                self._step()
-                next_look = min(
-                    (entry.look_at for entry in (*self._attached.values(), *self._duties.values())), default=NEVER
+                await self._step()
+                checks = (chore.check_at for chore in self._chores.values())
+                until = min(self.courier.next_check(), self._tick_at, clock.now() + TICK, *checks)
+                self._sleeping_until = 0 if self.worker.has_backlog else until
+            except StoreError as error:
+                never_worked = self._sound_at is None
+                self._report_trouble(
+                    error, tell=never_worked or clock.now() - (self._sound_at or 0) > TROUBLE_TOLD_AFTER
                 )
-                self._sleeping_until = min(next_look, self._tick_at, clock.now() + TICK)
-            except Exception as error:
-                log.error("Nothing can be delivered for now: %s", error, exc_info=not isinstance(error, StoreError))
                 self._sleeping_until = clock.now() + RETRY_AFTER_ERROR
             self._interrupt = anyio.Event()
             await clock.wait(self._sleeping_until, self._interrupt)
 
-    def _step(self) -> None:
+    async def _step(self) -> None:
         now = self.services.clock.now()
-        if not now < self._tick_at <= now + TICK:
-            self._tick(now)
-        self._deliver(now)
-        for duty in self._duties.values():
-            if duty.look_at <= now:
-                duty.look_at = NEVER
-                try:
-                    next_look = duty.look()
-                except Exception:
-                    duty.look_at = 0
-                    raise
-                duty.look_at = min(duty.look_at, next_look)
-
-    def _deliver(self, now: int) -> None:
-        for entry in [entry for entry in self._attached.values() if entry.look_at <= now]:
-            entry.channel.observe()
-        due: list[tuple[_Attached, Route]] = []
-        for entry in [entry for entry in self._attached.values() if entry.look_at <= now]:
-            for collector in entry.collectors:
-                collector.set()
-            if entry.held and not entry.collectors:
-                due.append((entry, entry.channel.route(entry.who.id)))
-            entry.look_at = NEVER
-        if not due:
-            return
+        if not self._logged and self._sound_at is not None:
+            self._sound_at = now
+        ticking = not now < self._tick_at <= now + TICK
+        if ticking:
+            self._tick_at = now + TICK
+            for chore in self._chores.values():
+                chore.check_at = 0
         try:
-            batches = self.services.store.atomically(lambda: [self._take(entry, route) for entry, route in due])
-        except Exception:
-            for entry, _ in due:
-                entry.look_at, entry.unsure = 0, True
+            if ticking:
+                await self._apart("Checking on other processes", self.courier.review())
+            await self.courier.deliver()
+            for topic, chore in list(self._chores.items()):
+                if chore.check_at <= now:
+                    await self._do(topic, chore)
+            if ticking and now >= self._sweep_from:
+                await self._apart("Upkeep", self.worker.call(self._keep_up, now))
+            if self.worker.has_backlog:
+                await self.worker.call(nothing)
+        except StoreError:
+            self._tick_at = 0  # A tick repeats all that may have been left undone.
             raise
-        for (entry, route), batch in zip(due, batches, strict=True):
-            entry.look_at, entry.wakes = min(entry.look_at, batch.look_at), route.delivery.wakes
-            entry.held_back, entry.unsure = entry.sending is not None, entry.unsure and entry.sending is not None
-            if batch.events:
-                entry.sending = anyio.Event()
-                self.tasks.start_soon(self._send, entry, route, batch.events)
+        self._sound_at, self._logged, self._told = now, "", False
 
-    def _take(self, entry: _Attached, route: Route) -> Batch:
-        if entry.unsure and not entry.sending:
-            outcomes.put_back_unsent(self.services, entry.who.id)
-        if route.delivery.wakes != entry.wakes:
-            conversations.set_wakes(self.services, entry.who.id, route.delivery.wakes)
-        return outbox.take(self.services, entry.who.id, route.delivery, ready=route.ready and not entry.sending)
+    async def _do(self, topic: str, chore: _Chore) -> None:
+        chore.check_at = NEVER
+        again_at = await self._apart(topic, chore.do())
+        chore.check_at = min(chore.check_at, again_at or self.services.clock.now() + RETRY_AFTER_ERROR)
 
-    def _tick(self, now: int) -> None:
-        s = self.services
-        conversations.close_abandoned(s)
-        holders = dict(s.store.run("SELECT id, node FROM conversations WHERE node IS NOT NULL"))
-        for entry in self._attached.values():
-            entry.held = holders.get(entry.who.id) == s.node
-            if entry.who.id not in holders:
-                entry.held = conversations.open_conversation(s, entry.who, entry.wakes, insist=False, resuming=False)
-        # In turn, in case a process died between its commit and its ring.
-        for conversation in list(islice(self._attached, RECHECKED_PER_TICK)):
-            self._attached[conversation] = self._attached.pop(conversation)
-            self._attached[conversation].look_at = 0
-        for duty in self._duties.values():
-            duty.look_at = 0
-        self._tick_at = now + TICK
-        if now >= self._tidy_at:
-            self._tidy_at = now + HOUR
-            if history.tidy(s):
-                self._tidy_at = now
-
-    async def _send(self, entry: _Attached, route: Route, events: list[DueEvent]) -> None:
-        s, runs, failure = self.services, [event.run for event in events], None
+    async def _apart(self, what: str, work: Awaitable[int | None]) -> int | None:
+        """A fault in one part of the work must not hold up the others."""
         try:
-            await route.send(events)
-        except Exception as error:
-            failure = str(error) or type(error).__name__
-            log.warning(
-                "Sending by %s failed: %s", route.delivery.route, failure, exc_info=not isinstance(error, SendError)
-            )
-        await until_stored(
-            s, lambda: outcomes.sent(s, runs) if failure is None else outcomes.send_failed(s, runs, failure)
-        )
-        if entry.sending:
-            entry.sending.set()
-        entry.sending = None
-        if entry.held_back:
-            self.recheck(entry.who.id)
+            return await work
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("%s failed", what)
+            return None
+
+    def _keep_up(self, s: Services, now: int) -> None:
+        if now >= self._tidy_at:
+            self._overdue.start_over()
+            self._tidy_at = now + HOUR
+            if upkeep.tidy(s):
+                self._tidy_at = now
+        self._overdue.sweep(s)
+
+    def _report_trouble(self, error: StoreError, *, tell: bool) -> None:
+        """No notice can be stored for this, so it is a log line and one notification."""
+        if tell and not self._told:
+            self._told = True
+            self.services.notify("wakeloop: no job can run", str(error))
+        elif str(error) != self._logged:
+            log.error("Nothing can be delivered for now: %s", error)
+        self._logged = str(error)

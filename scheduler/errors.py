@@ -12,7 +12,19 @@ class Missing(Refusal):
 
 
 class StoreError(Refusal):
-    """The store could not be read or written."""
+    """The store could not be read or written. The same request may work later."""
+
+
+class StoreLocked(StoreError):
+    """Another program holds the store's write lock."""
+
+
+class RuleBroken(Refusal):
+    """The schema refused a change. Trying again would not help."""
+
+
+UNREADABLE = (Refusal, ValueError, TypeError, ArithmeticError)
+"""What working with a damaged row can raise."""
 
 
 def shown(value: object) -> str:

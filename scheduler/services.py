@@ -6,18 +6,24 @@ from functools import cached_property, partial, wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 from .errors import Refusal
-from .ports import Notifier, SentinelResolver
-from .schedules.ports import Agents, Worktrees
+from .ports.agents import Agents
+from .ports.delivery import Notifier, SentinelResolver
+from .ports.watches import Checker
+from .ports.worktrees import Worktrees
 from .settings import Settings
 from .store.database import Peers
 from .store.local_peers import machine_name
-from .store.records import SCHEDULES, Job
-from .store.rows import Store
+from .store.records import Job
+from .store.store import Store
 from .time.clock import Clock
-from .watches.ports import Checker
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# What a node can be told to check again, besides a conversation.
+SCHEDULES = "wakeloop:schedules"
+WATCHES = "wakeloop:watches"
+ACCESS = "wakeloop:access"
 
 
 @dataclass
@@ -34,37 +40,37 @@ class Services:
     node: str | None = None
     """This process, once it delivers."""
     recheck: Callable[[str, int], None] = field(default=lambda topic, at: None)
-    """Asks this process's engine to look at a topic no later than an instant."""
+    """Asks this process's engine to check a topic no later than an instant."""
 
     @cached_property
     def machine(self) -> str:
         return machine_name(self.settings.home)
 
-    def changed(self, owner: str | None, at: int = 0, topic: str | None = None) -> None:
-        """Once the change is committed, have the processes that deliver for `owner` look at it by `at`."""
-        if owner == SCHEDULES:
-            nodes = self.store.run("SELECT id FROM servers")
+    def job_changed(self, job: Job, at: int = 0, topic: str | None = None) -> None:
+        """Once the change is committed, have whoever serves the job check it by `at`."""
+        if job.target == "agent":
+            self.signal_servers(topic or SCHEDULES, at)
         else:
-            nodes = self.store.run("SELECT node FROM conversations WHERE id = ? AND node IS NOT NULL", owner)
-        for (node,) in nodes:
-            if node == self.node:
-                self.store.after_commit(partial(self.recheck, topic or owner or "", at))
-            else:
-                self.store.after_commit(partial(self.peers.ring, node, topic or owner or ""))
+            self.signal_conversation(job.owner, at, topic)
 
-    def title_of(self, job_id: str) -> str:
-        return self.store.value("SELECT name FROM schedules WHERE id = ?", job_id) or f"job {job_id}"
+    def signal_conversation(self, conversation: str | None, at: int = 0, topic: str | None = None) -> None:
+        if conversation and (node := self.store.conversations.node_of(conversation)):
+            self.signal(node, topic or conversation, at)
 
-    def announce(self, job_id: str, message: str) -> None:
-        self.store.after_commit(partial(self.notify, f"wakeloop: {self.title_of(job_id)}", message))
+    def signal_servers(self, topic: str = SCHEDULES, at: int = 0) -> None:
+        for node in self.store.servers.nodes():
+            self.signal(node, topic, at)
 
-    def alert(self, job: Job, kind: str, message: str, again_after_ms: int | None = None) -> None:
-        """Tell the person once. The same kind stays quiet until the job succeeds, or `again_after_ms` passes."""
-        now = self.clock.now()
-        if job.alert == kind and (again_after_ms is None or now - job.alerted_at < again_after_ms):
-            return
-        self.store.update(job, alert=kind, alerted_at=now)
-        self.announce(job.id, message)
+    def signal(self, node: str, topic: str, at: int = 0) -> None:
+        ours = node == self.node
+        self.store.after_commit(partial(self.recheck, topic, at) if ours else partial(self.peers.signal, node, topic))
+
+    def announce(self, job: Job, message: str) -> None:
+        """A notification of news or a request. What will not happen is a notice instead."""
+        self.store.after_commit(partial(self.notify, f"wakeloop: {job.title}", message))
+
+    def is_served(self) -> bool:
+        return any(map(self.peers.is_alive, self.store.servers.nodes()))
 
     def require_enabled(self) -> None:
         if self.settings.disable:

@@ -32,6 +32,7 @@ class Settings:
     timezone: str | None = None
     min_interval: int = MINUTE
     max_jobs: int = 50
+    max_jobs_per_token: int = 500
     expiry: int = 7 * DAY
     catch_up: int = 12 * HOUR
     jitter: bool = False
@@ -138,6 +139,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
     "timezone": lambda value: find_zone(_text(value)).key,
     "min_interval": _duration,
     "max_jobs": _count,
+    "max_jobs_per_token": _count,
     "expiry": _duration,
     "catch_up": _duration,
     "jitter": _switch,

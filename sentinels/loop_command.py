@@ -4,11 +4,12 @@ import json
 import re
 from dataclasses import dataclass
 
-from ..scheduler.errors import Refusal
-from ..scheduler.jobs.prompts import DYNAMIC, FIXED, resolve
+from ..scheduler.errors import Refusal, StoreError
+from ..scheduler.jobs.prompts import DYNAMIC, FIXED, check_prompt, resolve
 from ..scheduler.services import Services
-from ..scheduler.store.records import Job
+from ..scheduler.store.records import Identity
 from ..scheduler.time.durations import format_duration, is_duration, parse_duration
+from ..scheduler.time.triggers import trigger_of
 from .resolve import built_in
 
 DESCRIPTION = "Repeat a task: [interval] [task], or stop"
@@ -52,27 +53,30 @@ def instructions(request: str) -> str:
     return f"{built_in('loop_command')}\n\n{REQUEST_HEADING} {request}"
 
 
-def reading(s: Services, conversation: str, project: str, text: str) -> str:
+def reading(s: Services, who: Identity, text: str) -> str:
     """Tell the model exactly what a request means, so that no model has to parse it."""
-    request = parse_loop(text)
     try:
-        meaning = _stopping(s, conversation) if request.stop else _starting(s, conversation, project, request)
+        check_prompt(text.replace(DYNAMIC, FIXED) if text.strip() else FIXED)
+        request = parse_loop(text)
+        meaning = _stopping(s, who) if request.stop else _starting(s, who, request)
+    except StoreError:
+        raise
     except Refusal as refusal:
         meaning = f"a mistake. Schedule nothing, and tell the user: {refusal}"
     return f"wakeloop read this as {meaning}"
 
 
-def _stopping(s: Services, conversation: str) -> str:
-    loops = s.store.all(Job, "owner = ? AND ending IS NULL AND (recurring OR kind = 'wakeup')", conversation)
+def _stopping(s: Services, who: Identity) -> str:
+    loops = [job for job in s.store.jobs.delivered_to(who) if trigger_of(job).recurring or trigger_of(job).self_paced]
     if not loops:
         return "stop. This conversation has no loop; tell the user."
     return f"stop. Call CronDelete for each of: {', '.join(job.id for job in loops)}."
 
 
-def _starting(s: Services, conversation: str, project: str, request: LoopRequest) -> str:
+def _starting(s: Services, who: Identity, request: LoopRequest) -> str:
     task = "" if request.task in (FIXED, DYNAMIC) else request.task
     prompt = task or (FIXED if request.interval else DYNAMIC)
-    now = "" if task else f"\n\nThe task, to do now:\n{resolve(s, prompt, project, conversation)}"
+    now = "" if task else f"\n\nThe task, to do now:\n{resolve(s, prompt, who.project, who.id)}"
     if request.interval is None:
         return (
             f"a loop with no interval. Give ScheduleWakeup this prompt: {json.dumps(prompt, ensure_ascii=False)}{now}"

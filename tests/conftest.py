@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.postgres import PostgresServer
+from tests.support.release import unpack_release
 from tests.support.world import World
 
 # No test, and nothing that a test starts, may see the developer's variables, home or live conversation.
@@ -42,6 +43,12 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The `wakeloop` command of 0.1.0."""
+    return unpack_release(tmp_path_factory.mktemp("release"))
+
+
 @pytest.fixture(autouse=True)
 def database(request, monkeypatch):
     if request.config.getoption("postgres"):
@@ -56,7 +63,9 @@ def anyio_backend():
 
 
 @pytest.fixture
-async def world(tmp_path, monkeypatch, anyio_backend):
+async def world(tmp_path, monkeypatch, anyio_backend, request):
+    # On SQLite each operation ends before the loop goes on, so a test repeats exactly. On PostgreSQL none does.
+    monkeypatch.setattr("wakeloop.scheduler.worker.QUICK_SECONDS", 0 if request.config.getoption("postgres") else 30)
     async with anyio.create_task_group() as tasks:
         world = World(tmp_path, tasks, monkeypatch)
         yield world

@@ -1,6 +1,7 @@
 """The direction of imports, what the quick commands load, and the generated docs."""
 
 import ast
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -11,7 +12,13 @@ import pytest
 from tests.support.tool_docs import tool_reference
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["server", "tools", "hosts", "sentinels", "scheduler"]
+LAYERS = {
+    "": "server tools hosts machine sentinels scheduler",
+    "scheduler": "reports schedules watches engine delivery worker access jobs services ports settings time store "
+    "home text errors",
+    "server": "__main__ main cli http mcp wiring sizes version",
+}
+"""Within each folder, from the top down."""
 
 
 def imports_of(path):
@@ -24,13 +31,33 @@ def imports_of(path):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down_only(layer):
-    above = tuple(f"wakeloop.{name}." for name in LAYERS[: LAYERS.index(layer)])
-    forbidden = above + (() if layer in ("server", "tools") else ("mcp",))
-    found = [(path.name, name) for path in (ROOT / layer).rglob("*.py") for name in imports_of(path)]
-    assert found
-    assert [(file, name) for file, name in found if name.startswith(forbidden)] == []
+def sources(folder=""):
+    return [path for name in ([folder] if folder else LAYERS[""].split()) for path in (ROOT / name).rglob("*.py")]
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_imports_point_down_only(folder):
+    order, package = LAYERS[folder].split(), ".".join(filter(None, ["wakeloop", folder])) + "."
+    found = {
+        (path.relative_to(ROOT / folder).parts[0].removesuffix(".py"), name.removeprefix(package).partition(".")[0])
+        for path in sources(folder)
+        for name in imports_of(path)
+        if name.startswith(package)
+    }
+    assert len(found) > len(order)
+    assert [(part, used) for part, used in found if order.index(used) < order.index(part)] == []
+
+
+def test_only_the_server_and_its_tools_know_of_mcp():
+    using = {path.relative_to(ROOT).parts[0] for path in sources() for name in imports_of(path) if name[:3] == "mcp"}
+    assert using == {"server", "tools"}
+
+
+def test_only_the_store_writes_sql():
+    sql = re.compile(r"SELECT .* FROM |INSERT INTO |UPDATE \w+ SET |DELETE FROM |store\.query\(")
+    assert {path.relative_to(ROOT).parts[:2] for path in sources() if sql.search(path.read_text())} == {
+        ("scheduler", "store")
+    }
 
 
 @pytest.mark.sqlite_only

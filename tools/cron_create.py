@@ -2,24 +2,25 @@
 
 from typing import NotRequired
 
+import anyio.to_thread
 from pydantic import Field
 
 from ..scheduler.access import approvals
 from ..scheduler.delivery.label import command_name
 from ..scheduler.errors import Refusal, shown
-from ..scheduler.jobs import lifecycle
+from ..scheduler.jobs import creating, steering
 from ..scheduler.jobs.gate import WatchRequest
 from ..scheduler.jobs.prompts import FIXED
-from ..scheduler.jobs.timing import When
-from ..scheduler.ports import Delivery
-from ..scheduler.reports.views import View, delivery_view, job_view
+from ..scheduler.ports.delivery import Delivery
+from ..scheduler.reports.shapes import JobResult
+from ..scheduler.reports.views import delivery_view, job_view
 from ..scheduler.schedules import editing
 from ..scheduler.schedules.editing import Draft
-from ..scheduler.schedules.servers import is_served
-from ..scheduler.store.records import AgentRun, Job
+from ..scheduler.services import Services, atomic
+from ..scheduler.store.records import Job
 from ..scheduler.time.instants import iso
-from ..scheduler.watches.checks import first_check
-from .results import JobResult
+from ..scheduler.time.triggers import When
+from ..scheduler.watches.runner import first_check
 from .tool import Arguments, Call, Count, Tool
 
 
@@ -47,85 +48,100 @@ class CronCreate(Arguments):
 class Created(JobResult):
     needsApproval: NotRequired[bool]
     firstCheck: NotRequired[str]
+    conversation: NotRequired[str]
 
 
-async def create(call: Call, arguments: CronCreate) -> View:
-    s = call.services
+async def create(call: Call, arguments: CronCreate) -> Created:
     if call.host.here.restricted and (arguments.watch or arguments.watch_files or arguments.fresh):
         raise Refusal("This token is limited to one repo, so it cannot use watch, watchFiles or fresh. Leave them out.")
-    if asked_about := _asked_about(call):
+    if not (arguments.fresh or arguments.watch or arguments.watch_files):
+        return await call.worker.call(_create_and_describe, call, arguments)
+    if asked_about := await call.worker.call(_asked_about, call):
         job, notes = asked_about, list[str]()
     else:
-        job, notes = _propose(call, arguments) if arguments.fresh else _create(call, arguments)
-    more: View = {}
-    if job.needs_approval:
-        job = await _seek_approval(call, job)
-    if job.needs_approval:
-        more["needsApproval"] = True
-        notes.append(
-            f"Nothing runs until the user approves it. Ask them to run `wakeloop approve {job.id}` themselves."
+        job, notes = await (
+            _propose(call, arguments) if arguments.fresh else call.worker.call(_create, call, arguments)
         )
-    elif first := await first_check(s, job, seen=True):
-        more["firstCheck"] = first
-    if not arguments.fresh:
-        notes += command_notes(call, job.prompt)
-    delivery = Delivery("wakeloop serve", is_served(s), between_turns=True) if arguments.fresh else call.delivery
-    return (
-        job_view(job)
-        | {"now": iso(s.clock.now(), job.timezone), "delivery": delivery_view(delivery), "notes": notes}
-        | more
-    )
+    if job.state == "unapproved":
+        job, more = await _seek_approval(call, job)
+        notes += more
+    first = await first_check(call.services, call.worker, job, seen=True)
+    result = await call.worker.call(_describe, call, job, notes)
+    if first:
+        result["firstCheck"] = first
+    return result
 
 
-def _create(call: Call, arguments: CronCreate) -> lifecycle.Created:
+@atomic
+def _create_and_describe(s: Services, call: Call, arguments: CronCreate) -> Created:
+    return _describe(s, call, *_create(s, call, arguments))
+
+
+def _create(s: Services, call: Call, arguments: CronCreate) -> creating.Created:
     if arguments.name:
         raise Refusal(f"name {shown(arguments.name)} is only for fresh: true. Leave it out.")
-    return lifecycle.create(
-        call.services,
+    return creating.create(
+        s,
         call.who,
         arguments.prompt,
         When(arguments.cron, arguments.every, arguments.at, arguments.recurring, arguments.timezone),
         durable=arguments.durable,
-        watching=WatchRequest(arguments.watch or None, arguments.watch_files or None),
+        watch=WatchRequest(arguments.watch or None, arguments.watch_files or None),
         max_runs=arguments.max_runs,
     )
 
 
-def _propose(call: Call, arguments: CronCreate) -> lifecycle.Created:
-    s = call.services
+def _describe(s: Services, call: Call, job: Job, notes: list[str]) -> Created:
+    if job.target == "agent":
+        advice = steering.serving_notes(s)
+        delivery = Delivery("wakeloop serve", not advice, "".join(advice), between_turns=True)
+        notes = list(dict.fromkeys(notes + advice))
+    else:
+        delivery = call.delivery(s)
+        notes = notes + command_notes(delivery, job.prompt)
+    now = iso(s.clock.now(), job.timezone)
+    result: Created = {**job_view(job), "now": now, "delivery": delivery_view(delivery), "notes": notes + call.news(s)}
+    if job.state == "unapproved":
+        result["needsApproval"] = True
+    return result
+
+
+async def _propose(call: Call, arguments: CronCreate) -> creating.Created:
+    s, own_run = call.services, call.host.own_run
     if s.settings.model_schedules == "deny":
         raise Refusal("The user's model_schedules setting is deny, so fresh is refused. They can use `wakeloop add`.")
     if arguments.recurring is not None and arguments.recurring == bool(arguments.at):
         raise Refusal("With fresh, cron and every repeat and at runs once. Leave recurring out.")
-    repo = s.store.get(AgentRun, call.host.own_run).repo if call.host.own_run else call.who.project
+    repo = await call.worker.call(lambda s: s.store.agent_runs.get(own_run).repo) if own_run else call.who.project
     draft = Draft(repo=repo, **arguments.model_dump(exclude={"recurring", "durable", "fresh"}))
-    return editing.add(s, draft, proposer=call.who)
+    checked = await anyio.to_thread.run_sync(lambda: editing.checked_new(s, draft, proposed=True))
+    return await call.worker.call(editing.add, checked, call.who)
 
 
-def _asked_about(call: Call) -> Job | None:
-    job = call.services.store.find(Job, subject.partition(":")[0]) if (subject := call.person.earlier_subject) else None
-    return job if job and job.creator == call.who.id and not job.ending else None
+def _asked_about(s: Services, call: Call) -> Job | None:
+    job = s.store.jobs.find((call.person.earlier_subject or "").partition(":")[0])
+    return job if job and job.creator == call.who.id and job.is_live else None
 
 
-async def _seek_approval(call: Call, job: Job) -> Job:
-    s = call.services
-    request = approvals.pending(s, job.id)
+async def _seek_approval(call: Call, job: Job) -> creating.Created:
+    pending = await call.worker.call(approvals.pending, job.id)
     # Over HTTP or inside a run, whoever answers for the client is not known to be the user.
-    may_ask = call.host.here.local and not s.settings.run
-    answer = request.granted or (
-        await call.person.approves(request.description, f"{job.id}:{request.digest}") if may_ask else None
+    may_ask = call.host.here.local and not call.services.settings.run and pending.content.whole
+    answer = pending.granted or (
+        await call.person.approves(pending.content, f"{job.id}:{pending.request.id}") if may_ask else None
     )
     if answer:
-        return approvals.approve(s, request)
+        return await call.worker.call(approvals.approve, job.id, pending.request.id)
     if answer is None:
-        approvals.announce(s, job.id)
-        return job
-    lifecycle.delete(s, job.id)
+        call.worker.post(approvals.announce, job)
+        ask = f"Nothing runs until the user approves it. Ask them to run `wakeloop approve {job.id}` themselves."
+        return creating.Created(job, [ask])
+    await call.worker.call(steering.delete, job.id)
     raise Refusal("The user declined, so nothing was scheduled. Do not ask again unless they bring it up.")
 
 
-def command_notes(call: Call, prompt: str) -> list[str]:
-    if (command := command_name(prompt)) and not call.delivery.command_prefix:
+def command_notes(delivery: Delivery, prompt: str) -> list[str]:
+    if (command := command_name(prompt)) and not delivery.command_prefix:
         return [
             f"/{command} arrives as text for you to invoke as a skill. A host's built-in commands cannot run this way."
         ]

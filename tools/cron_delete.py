@@ -1,12 +1,9 @@
 """CronDelete: cancel a job."""
 
-from typing import NotRequired
-
 import anyio
-from typing_extensions import TypedDict
 
-from ..scheduler.jobs import lifecycle
-from ..scheduler.reports.views import View
+from ..scheduler.jobs import steering
+from ..scheduler.reports.shapes import Deletion
 from .tool import Arguments, Call, Tool
 
 SENDING_WAIT_SECONDS = 5
@@ -16,19 +13,15 @@ class CronDelete(Arguments):
     id: str
 
 
-class Deletion(TypedDict):
-    id: str
-    notes: NotRequired[list[str]]
-
-
-async def delete(call: Call, arguments: CronDelete) -> View:
-    job, unreceived = lifecycle.delete(call.services, arguments.id, call.who)
-    if unreceived:
-        with anyio.move_on_after(SENDING_WAIT_SECONDS):
-            await call.host.engine.finish_sending(call.who.id)
-            await call.host.recall(call.who.id)
-    notes = lifecycle.unrecalled_notes(call.services, unreceived)
-    return {"id": job.id} | ({"notes": notes} if notes else {})
+async def delete(call: Call, arguments: CronDelete) -> Deletion:
+    deleted = await call.worker.call(steering.delete, arguments.id, call.who)
+    if not deleted.unreceived:
+        return {"id": deleted.job.id}
+    with anyio.move_on_after(SENDING_WAIT_SECONDS):
+        await call.host.courier.finish_sending(call.who.id)
+        await call.host.recall(call.who.id)
+    notes = await call.worker.call(steering.deletion_notes, deleted)
+    return {"id": deleted.job.id, "notes": notes} if notes else {"id": deleted.job.id}
 
 
 TOOL = Tool(

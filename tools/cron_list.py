@@ -5,11 +5,13 @@ from typing import NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from ..scheduler.jobs import notices
 from ..scheduler.reports import listing
-from ..scheduler.reports.views import View, delivery_view, job_view, run_view, watch_view
-from ..scheduler.store.records import Job, Run, Watch
+from ..scheduler.reports.shapes import DeliveryResult, JobResult, NoticeResult, RunResult, WatchResult
+from ..scheduler.reports.views import delivery_view, job_view, notice_views, run_view, watch_view
+from ..scheduler.services import Services
+from ..scheduler.store.records import Job
 from ..scheduler.time.instants import iso
-from .results import DeliveryResult, JobResult, RunResult, WatchResult
 from .tool import Arguments, Call, Tool
 
 PROMPT_SHOWN = 120
@@ -27,44 +29,51 @@ class ListedJob(JobResult):
 
 class Listing(TypedDict):
     jobs: list[ListedJob]
+    notices: list[NoticeResult]
     now: str
     delivery: DeliveryResult
     nextCursor: NotRequired[str]
 
 
-async def list_jobs(call: Call, arguments: CronList) -> View:
-    s = call.services
-    page, cursor = listing.page(s, call.who, arguments.cursor)
-    last_runs = s.store.by_id(Run, [job.last_run for job in page])
-    watches = s.store.by_id(Watch, [job.id for job in page if job.watched])
-    now, delivery = iso(s.clock.now(), s.settings.zone_name), call.delivery
-    brief_delivery = {"route": delivery.route, "wakesWhenIdle": delivery.wakes}
-    listed = [
-        job_view(job)
-        | {
+async def list_jobs(call: Call, arguments: CronList) -> Listing:
+    return await call.worker.call(_list, call, arguments.cursor)
+
+
+def _list(s: Services, call: Call, cursor: str | None) -> Listing:
+    page, following = listing.page(s, call.who, cursor)
+    last_runs = s.store.runs.by_id([job.last_run for job in page])
+    watches = s.store.watches.by_id([job.id for job in page if job.watched])
+    now, delivery = iso(s.clock.now(), s.settings.zone_name), call.delivery(s)
+
+    def listed(job: Job) -> ListedJob:
+        shown: ListedJob = {
+            **job_view(job),
             "now": now,
-            "delivery": brief_delivery,
-            "notes": _notes(call, job),
+            "delivery": {"route": delivery.route, "wakesWhenIdle": delivery.wakes},
+            "notes": _notes(s, call, job),
             "prompt": job.prompt if len(job.prompt) <= PROMPT_SHOWN else job.prompt[: PROMPT_SHOWN - 1] + "…",
             "lastRun": run_view(last, job.timezone) if (last := last_runs.get(job.last_run)) else None,
         }
-        | ({"watch": watch_view(job, watches[job.id])} if job.id in watches else {})
-        for job in page
-    ]
-    return {"jobs": listed, "now": now, "delivery": delivery_view(delivery)} | (
-        {"nextCursor": cursor} if cursor else {}
-    )
+        if watch := watches.get(job.id):
+            shown["watch"] = watch_view(job, watch)
+        return shown
+
+    jobs, news = [listed(job) for job in page], notice_views(s, notices.take(s, "listed", call.who, listing.PAGE_SIZE))
+    result: Listing = {"jobs": jobs, "notices": news, "now": now, "delivery": delivery_view(delivery)}
+    if following:
+        result["nextCursor"] = following
+    return result
 
 
-def _notes(call: Call, job: Job) -> list[str]:
-    notes = [job.reason] if job.reason else []
-    if job.needs_approval:
+def _notes(s: Services, call: Call, job: Job) -> list[str]:
+    notes = [reason] if (reason := job.damage or job.reason) else []
+    if job.state == "unapproved":
         notes.append(f"It waits until the user runs `wakeloop approve {job.id}`.")
-    elif job.paused:
+    elif job.is_stopped:
         notes.append(f"Paused; the user can run `wakeloop resume {job.id}`.")
     if job.owner != call.who.id:
         notes.append("Its prompts go to another open conversation in this project.")
-    if call.services.settings.disable:
+    if s.settings.disable:
         notes.append("wakeloop is disabled, so it will not fire.")
     return notes
 
@@ -72,7 +81,7 @@ def _notes(call: Call, job: Job) -> list[str]:
 TOOL = Tool(
     "CronList",
     "List this conversation's jobs and pending wakeup, and this project's durable jobs, each with its next time and "
-    "last run. Use to find an id or check that a job ran.",
+    "last run. Use to find an id or check that a job ran. Tell the user any notices.",
     CronList,
     Listing,
     list_jobs,

@@ -3,8 +3,9 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from ..scheduler.ports import WAIT_ROUTE, Delivery
-from ..scheduler.reports.views import View
+from ..scheduler.ports.delivery import WAIT_ROUTE, Delivery
+from ..scheduler.reports.shapes import DueEventResult
+from ..scheduler.reports.views import event_view
 from ..scheduler.time.durations import SECOND
 from .tool import Arguments, Call, Number, Tool
 
@@ -15,21 +16,14 @@ class CronWait(Arguments):
     timeout_seconds: Number = Field(50, ge=0, description="Default 50; 0 only checks. Cut to what the host allows.")
 
 
-class DueEventResult(TypedDict):
-    job: str
-    run: str
-    due: str
-    text: str
-
-
 class Runs(TypedDict):
     runs: list[DueEventResult]
 
 
-async def wait(call: Call, arguments: CronWait) -> View:
+async def wait(call: Call, arguments: CronWait) -> Runs:
     timeout_ms = round(min(arguments.timeout_seconds, call.host.longest_wait_seconds) * SECOND)
-    events = await call.host.engine.collect(call.who.id, WAITING, timeout_ms)
-    return {"runs": [event.payload() for event in events]}
+    events = await call.host.courier.collect(call.who.id, WAITING, timeout_ms)
+    return {"runs": list(map(event_view, events))}
 
 
 TOOL = Tool(

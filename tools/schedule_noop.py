@@ -4,10 +4,11 @@ import anyio.to_thread
 from pydantic import Field
 
 from ..scheduler.delivery import turns
-from ..scheduler.reports.views import View, run_details
+from ..scheduler.reports.shapes import RunResult
+from ..scheduler.reports.views import run_view
 from ..scheduler.schedules import archiving
-from ..scheduler.store.records import AgentRun
-from .results import RunResult
+from ..scheduler.services import Services
+from ..scheduler.store.records import Run
 from .tool import Arguments, Call, Tool
 
 
@@ -16,14 +17,19 @@ class ScheduleNoop(Arguments):
     run: str | None = Field(None, description="The id in the prompt's label; needed only if several runs are open.")
 
 
-async def record(call: Call, arguments: ScheduleNoop) -> View:
-    s, own_run = call.services, call.host.own_run
-    if own_run and arguments.run in (None, "", own_run):
-        work = await anyio.to_thread.run_sync(s.worktrees.work_in, s.store.get(AgentRun, own_run))
-        run = archiving.record_noop(s, own_run, arguments.summary, work)
-    else:
-        run = turns.record_noop(s, call.who.id, arguments.summary, arguments.run or None)
-    return run_details(call.services, [run])[0]
+async def record(call: Call, arguments: ScheduleNoop) -> RunResult:
+    own_run, summary = call.host.own_run, arguments.summary
+    if not own_run or arguments.run not in (None, "", own_run):
+        return await call.worker.call(
+            lambda s: _view(s, turns.record_noop(s, call.who.id, summary, arguments.run or None))
+        )
+    agent_run = await call.worker.call(lambda s: s.store.agent_runs.get(own_run))
+    work = await anyio.to_thread.run_sync(call.services.worktrees.work_in, agent_run)
+    return await call.worker.call(lambda s: _view(s, archiving.record_noop(s, own_run, summary, work)))
+
+
+def _view(s: Services, run: Run) -> RunResult:
+    return run_view(run, s.store.jobs.get(run.job).timezone)
 
 
 TOOL = Tool(

@@ -8,10 +8,11 @@ from typing_extensions import TypedDict
 from ..scheduler.errors import Refusal
 from ..scheduler.jobs import wakeups
 from ..scheduler.jobs.prompts import DYNAMIC
-from ..scheduler.reports.views import View, delivery_view, shown_time
+from ..scheduler.reports.shapes import DeliveryResult
+from ..scheduler.reports.views import delivery_view, shown_time
+from ..scheduler.services import Services, atomic
 from ..scheduler.time.durations import SECOND
 from .cron_create import command_notes
-from .results import DeliveryResult
 from .tool import Arguments, Call, Number, Tool
 
 
@@ -31,37 +32,42 @@ class Wakeup(TypedDict):
     delivery: DeliveryResult
     stopped: NotRequired[bool]
     notes: list[str]
+    conversation: NotRequired[str]
 
 
-async def schedule(call: Call, arguments: ScheduleWakeup) -> View:
-    if arguments.stop:
-        return _stop(call, arguments.reason)
+async def schedule(call: Call, arguments: ScheduleWakeup) -> Wakeup:
+    return await call.worker.call(_stop if arguments.stop else _arm, call, arguments)
+
+
+@atomic
+def _arm(s: Services, call: Call, arguments: ScheduleWakeup) -> Wakeup:
     delay, prompt, reason = arguments.delay_seconds, arguments.prompt, arguments.reason
     if delay is None or prompt is None or reason is None:
         given = {"delaySeconds": delay, "prompt": prompt, "reason": reason}
         missing = " and ".join(name for name, value in given.items() if value is None)
         raise Refusal(f"Missing {missing}. Send delaySeconds, prompt and reason; or stop: true to end the loop.")
-    job, delay_ms, clamped, notes = wakeups.arm(call.services, call.who, delay, prompt, reason)
+    job, delay_ms, clamped, notes = wakeups.arm(s, call.who, delay, prompt, reason)
+    delivery = call.delivery(s)
     return {
         "id": job.id,
         "scheduledFor": shown_time(job.next_at, job.timezone),
         "clampedDelaySeconds": delay_ms / SECOND if delay_ms % SECOND else delay_ms // SECOND,
         "wasClamped": clamped,
         "reason": reason,
-        "delivery": delivery_view(call.delivery),
-        "notes": notes + command_notes(call, prompt),
+        "delivery": delivery_view(delivery),
+        "notes": notes + command_notes(delivery, prompt) + call.news(s),
     }
 
 
-def _stop(call: Call, reason: str | None) -> View:
-    job = wakeups.stop(call.services, call.who.id, "the agent stopped it")
+def _stop(s: Services, call: Call, arguments: ScheduleWakeup) -> Wakeup:
+    job = wakeups.stop(s, call.who.id, "agent", "the agent stopped it")
     return {
         "id": job and job.id,
         "scheduledFor": None,
         "clampedDelaySeconds": None,
         "wasClamped": False,
-        "reason": reason,
-        "delivery": delivery_view(call.delivery),
+        "reason": arguments.reason,
+        "delivery": delivery_view(call.delivery(s)),
         "stopped": job is not None,
         "notes": [] if job else ["No wakeup was pending. To cancel a CronCreate job, use CronDelete."],
     }

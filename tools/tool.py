@@ -12,13 +12,17 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema, to_json
 
 from ..hosts.base.host import Host
-from ..scheduler.delivery.conversations import Identity
-from ..scheduler.errors import Refusal, shown
-from ..scheduler.ports import Delivery
-from ..scheduler.reports.views import View
+from ..scheduler.errors import LONGEST_SHOWN, Refusal, shown
+from ..scheduler.jobs import notices
+from ..scheduler.ports.delivery import Delivery
 from ..scheduler.services import Services
+from ..scheduler.store.content import Content
+from ..scheduler.store.records import Identity
+from ..scheduler.worker import Worker
 
 MOST_PROBLEMS_LISTED = 5
+LONGEST_TEXT = 100_000
+View = dict[str, Any]
 
 
 def _not_a_switch(value: object) -> object:
@@ -46,7 +50,7 @@ class Person(Protocol):
         """What we asked about, if this call is the client coming back with the answer."""
         ...
 
-    async def approves(self, question: str, subject: str) -> bool | None:
+    async def approves(self, content: Content, subject: str) -> bool | None:
         """None if they cannot be asked, or did not answer."""
         ...
 
@@ -64,8 +68,15 @@ class Call:
         return self.host.services
 
     @property
-    def delivery(self) -> Delivery:
-        return self.host.route(self.who.id).delivery
+    def worker(self) -> Worker:
+        return self.host.worker
+
+    def delivery(self, s: Services) -> Delivery:
+        return self.host.delivery(s, self.who.id)
+
+    def news(self, s: Services) -> list[str]:
+        """A call shows that a turn is under way, so it can carry the notices that no hook or prompt has."""
+        return [f"Tell the user: {notices.wording(notice)}" for notice in notices.take(s, "told", self.who)]
 
 
 def tool_result(result: View) -> mcp_types.CallToolResult:
@@ -97,7 +108,7 @@ class Tool(Generic[A]):
     description: str
     arguments: type[A]
     result: type
-    handler: Callable[[Call, A], Awaitable[View]]
+    handler: Callable[[Call, A], Awaitable[object]]
     read_only: bool = False
     destructive: bool = False
 
@@ -126,6 +137,9 @@ class Tool(Generic[A]):
         return self._result.validate_python(await self.handler(call, self.read(given)))
 
     def read(self, given: Mapping[str, object]) -> A:
+        for name, value in given.items():
+            if name != "prompt" and isinstance(value, str) and len(value) > LONGEST_TEXT:
+                raise Refusal(f"{shown(name)} has {len(value)} characters; the limit is {LONGEST_TEXT}. Send less.")
         try:
             # Models that must fill in every field send null for the ones that they mean to leave out.
             present = {name: value for name, value in given.items() if value is not None or name not in self._names}
@@ -138,7 +152,7 @@ class Tool(Generic[A]):
         return [field.alias or name for name, field in self.arguments.model_fields.items()]
 
     def _problem(self, error: ErrorDetails) -> str:
-        name = ".".join(map(str, error["loc"]))
+        name = ".".join(map(str, error["loc"]))[:LONGEST_SHOWN]
         if error["type"] == "extra_forbidden":
             return f"Unknown argument {shown(name)}. {self.name} takes: {', '.join(self._names)}."
         if error["type"] == "missing":

@@ -9,7 +9,8 @@ from acp import RequestError
 
 from ...machine.jsonc import look_up
 from ...scheduler.errors import Refusal, shown
-from ...scheduler.schedules.ports import Turn, Witness
+from ...scheduler.ports.agents import Turn, Witness
+from ...scheduler.store.content import Content
 from .acp_connection import AcpAgent
 from .profile import SERVER, Message, Profile, Start
 
@@ -46,8 +47,8 @@ class AcpSession:
             raise
         finally:
             if self._cost_usd:
-                self._witness.used(0, self._cost_usd)
-        self._witness.used(look_up(result, ("usage", "totalTokens")) or 0, 0)
+                self._witness.used(0, self._cost_usd, None)
+        self._witness.used(look_up(result, ("usage", "totalTokens")) or 0, 0, None)
         if self._plan:
             return self._plan
         if self._denied and result.get("stopReason") == "cancelled":
@@ -126,7 +127,7 @@ class AcpSession:
         """Some agents drop an injected server silently, and some start it only with the first prompt."""
         if self._profile.starts_server_first:
             with anyio.move_on_after(SERVER_SECONDS):
-                while not self._witness.server_connected():
+                while not await self._witness.server_connected():
                     await anyio.sleep(0.05)
                 return
             raise Refusal(f"{self._profile.name} did not start wakeloop's MCP server. Check its MCP settings.")
@@ -174,7 +175,7 @@ class AcpSession:
             self._plan = str(look_up(call, ("rawInput", "plan")) or self._reply or _describe(call))
             allowed = False
         else:
-            allowed = await self._witness.permit(_describe(call))
+            allowed = await self._witness.permit(Content(_describe(call)))
         self._denied = not allowed
         wanted = "allow_once" if allowed else "reject_once"
         option = next((each["optionId"] for each in params["options"] if each["kind"] == wanted), None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from ...scheduler.errors import Refusal, shown
-from ...scheduler.schedules.ports import Agent, Launch
+from ...scheduler.ports.agents import Agent, Launch
 from ...scheduler.settings import Settings
 from ..claude.agent import CLAUDE
 from ..codex.agent import CODEX

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...scheduler.schedules.ports import Turn
+from ...scheduler.ports.agents import Turn
 
 SERVER = "wakeloop"
 Message = dict[str, Any]

@@ -12,7 +12,7 @@ import anyio
 from ...machine.command import own_command
 from ...machine.process_tree import CannotStart, process_tree, read_tail
 from ...scheduler.errors import Refusal
-from ...scheduler.schedules.ports import Turn, Witness
+from ...scheduler.ports.agents import Turn, Witness
 from ...scheduler.settings import Settings
 from ...scheduler.text import as_plain_text
 from .acp_connection import acp_connection

@@ -2,9 +2,11 @@
 
 import json
 
-from ...scheduler.delivery import outbox, outcomes
-from ...scheduler.ports import Delivery
-from .hooked import DISCONNECTED, HookedHost, HookLine, Payload
+import anyio
+
+from ...scheduler.delivery import outcomes
+from ...scheduler.ports.delivery import Delivery
+from .hooked import ANSWER_SECONDS, DISCONNECTED, HookedHost, HookLine, Payload
 
 HANDOVER_ROUTE = "end-of-turn hook"
 _HANDING_OVER = Delivery(HANDOVER_ROUTE, wakes=False, between_turns=True, receipts=True)
@@ -17,15 +19,16 @@ class HandOverHost(HookedHost):
 
     async def hand_over(self, conversation: str, line: HookLine) -> list[str]:
         """Give the hook one waiting run, if there is one, and return its id."""
-        batch = outbox.take(self.services, conversation, _HANDING_OVER)
-        runs = [event.run for event in batch.events]
-        if runs:
+        batch = None
+        with anyio.move_on_after(ANSWER_SECONDS):
+            batch = await self.courier.take(conversation, _HANDING_OVER)
+        if batch and batch.events:
             try:
                 await line.answer(json.dumps(self.continuation(batch.events[0].text)))
-                outcomes.sent(self.services, runs)
+                self.worker.post(outcomes.sent, batch.runs)
             except DISCONNECTED:
-                outcomes.send_failed(self.services, runs, "the hook had ended")
-        return runs
+                self.worker.post(outcomes.send_failed, batch.runs, "the hook had ended")
+        return batch.runs if batch else []
 
 
 def after_turns(note: str) -> Delivery:

@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import socket
-from collections.abc import Sequence
 from contextlib import chdir, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,12 +15,17 @@ from anyio.abc import SocketListener, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from ...machine.ancestry import host_process
-from ...scheduler.ports import DueEvent, SendError
+from ...scheduler.errors import StoreError
+from ...scheduler.jobs import notices
+from ...scheduler.ports.delivery import DueEvent, SendError
+from ...scheduler.text import printable
 from .hook_client import LONGEST_PAYLOAD_BYTES, TO_STDOUT, hook_folder, hook_key
 from .host import Host, surviving_errors
 
 log = logging.getLogger("wakeloop")
 
+ANSWER_SECONDS = 2
+"""A hook gives up after three."""
 Payload = dict[str, Any]
 DISCONNECTED = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream, anyio.IncompleteRead)
 
@@ -119,10 +123,22 @@ class HookedHost(Host):
     async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
         raise NotImplementedError
 
-    async def answer_loop(self, line: HookLine, event: str, conversation: str, request: str) -> None:
-        """Add our reading of a loop command to the prompt that the host is about to send."""
-        context = {"hookEventName": event, "additionalContext": self.read_loop(conversation, request)}
-        await line.answer(json.dumps({"hookSpecificOutput": context}))
+    async def answer_turn(self, line: HookLine, event: str, conversation: str, loop_request: str | None = None) -> None:
+        """Add the conversation's notices, and our reading of any loop command, to what the host is about to send."""
+        context, news = list[str](), None
+        with anyio.move_on_after(ANSWER_SECONDS), suppress(StoreError):
+            if loop_request is not None:
+                context.append(await self.read_loop(conversation, loop_request))
+            news = await self.worker.call(notices.unseen, "told", self.identity(conversation))
+        answer: Payload = {}
+        if news:
+            context.append(notices.for_the_model(news))
+            answer["systemMessage"] = "\n".join(f"wakeloop: {printable(notices.wording(each))}" for each in news)
+        if context:
+            answer["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": "\n\n".join(context)}
+            await line.answer(json.dumps(answer))
+        if news:
+            self.worker.post(notices.mark_told, news)
 
     async def hold_waiting_hook(self, hook: WaitingHook) -> None:
         """Keep the newest waiting command as a route, and let the one before it go."""
@@ -140,11 +156,11 @@ class HookedHost(Host):
             self.waiting_hook.over.set()
         self.waiting_hook = None
 
-    async def wake_waiting_hook(self, events: Sequence[DueEvent]) -> None:
+    async def wake_waiting_hook(self, event: DueEvent) -> None:
         hook, self.waiting_hook = self.waiting_hook, None
         if hook:
             with suppress(*DISCONNECTED):
-                await hook.line.answer("\n\n".join(event.text for event in events), hook.how)
+                await hook.line.answer(event.text, hook.how)
                 return hook.over.set()
         raise SendError("the command that waited for the prompt had ended")
 

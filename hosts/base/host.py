@@ -2,21 +2,24 @@
 
 import logging
 import os
-from collections.abc import Awaitable, Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ...scheduler.delivery import turns
-from ...scheduler.delivery.conversations import ANONYMOUS, Identity
+from ...scheduler.delivery.conversations import ANONYMOUS
 from ...scheduler.delivery.turns import TurnState
 from ...scheduler.engine import Engine
-from ...scheduler.errors import StoreError
-from ...scheduler.ports import WAIT_ROUTE, Delivery, DueEvent, Route, SendError
-from ...scheduler.store.records import LOCAL_USER
+from ...scheduler.errors import Refusal, StoreError, shown
+from ...scheduler.ports.delivery import WAIT_ROUTE, Delivery, DueEvent, Route, SendError
+from ...scheduler.services import Services, atomic
+from ...scheduler.store.records import LOCAL_USER, Identity
 from ...sentinels import loop_command
 
 log = logging.getLogger("wakeloop")
+
+LONGEST_CONVERSATION_ID = 500
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,18 @@ class NoPush:
     delivery: Delivery
     ready: bool = False
 
-    async def send(self, events: Sequence[DueEvent]) -> None:
+    async def send(self, event: DueEvent) -> None:
         raise SendError(f"{self.delivery.route} cannot push")
 
 
 @dataclass(frozen=True)
 class Push:
     delivery: Delivery
-    post: Callable[[Sequence[DueEvent]], Awaitable[None]]
+    post: Callable[[DueEvent], Awaitable[None]]
     ready: bool = True
 
-    async def send(self, events: Sequence[DueEvent]) -> None:
-        await self.post(events)
+    async def send(self, event: DueEvent) -> None:
+        await self.post(event)
 
 
 @contextmanager
@@ -67,6 +70,14 @@ def cannot_wake(why: str) -> NoPush:
     return NoPush(Delivery(WAIT_ROUTE, wakes=False, note=note, needs_person=True))
 
 
+def exits_after_its_turn(command: str) -> NoPush:
+    note = (
+        f"`{command}` exits when this turn ends, and its jobs stop with it unless the conversation is resumed. "
+        "Call CronWait to wait for due prompts, or tell the user that they will not fire."
+    )
+    return NoPush(Delivery(WAIT_ROUTE, wakes=False, note=note, one_turn=True))
+
+
 class Host:
     longest_wait_seconds: ClassVar[int] = 3600
     """`CronWait` returns before the host's own time limit on a call."""
@@ -81,7 +92,7 @@ class Host:
     def __init__(self, name: str, engine: Engine, here: Surroundings, mcp_route: Callable[[str], Route]) -> None:
         self.name = name
         self.engine = engine
-        self.services = engine.services
+        self.services, self.worker, self.courier = engine.services, engine.worker, engine.courier
         self.here = here
         self._mcp_route = mcp_route
         self.current = self.services.settings.conversation or ANONYMOUS + os.urandom(6).hex()
@@ -91,6 +102,9 @@ class Host:
         """Open the conversations that are known without a tool call, so that resumed jobs fire."""
         self.open(self.current)
 
+    async def ready(self) -> None:
+        """Return once `start` has learnt what a call needs to know."""
+
     def conversation_of(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str:
         """Whose call this is. Anything that the host added to `arguments` is taken out."""
         return self.current
@@ -98,29 +112,48 @@ class Host:
     def route(self, conversation: str) -> Route:
         return self._mcp_route(conversation)
 
+    def delivery(self, s: Services, conversation: str) -> Delivery:
+        """What a result promises. This is called on the store's thread."""
+        return self.route(conversation).delivery
+
     def observe(self) -> None:
         pass
 
     async def recall(self, conversation: str) -> None:
         """Take deleted jobs' messages back out of the host's queue, where it allows that."""
 
-    def read_loop(self, conversation: str, request: str) -> str:
-        return loop_command.reading(self.services, conversation, self.here.project, request)
+    async def read_loop(self, conversation: str, request: str) -> str:
+        return await self.worker.call(loop_command.reading, self.identity(conversation), request)
+
+    def identity(self, conversation: str) -> Identity:
+        if len(conversation) > LONGEST_CONVERSATION_ID or not conversation.isprintable():
+            raise Refusal(
+                f"Conversation {shown(conversation)} is not one line of up to {LONGEST_CONVERSATION_ID} characters."
+            )
+        return Identity(conversation, self.name, self.here.project, self.here.principal)
 
     def open(self, conversation: str, *, insist: bool = False) -> Identity:
-        who = Identity(conversation, self.name, self.here.project, self.here.principal)
-        self.engine.attach(who, self, insist=insist, resuming=self.opening_is_resuming)
+        who = self.identity(conversation)
+        self.courier.attach(who, self, insist=insist, resuming=self.opening_is_resuming)
         return who
 
     def switch_to(self, conversation: str) -> None:
         """For hosts that show one conversation at a time: the one that was showing closes."""
         if conversation != self.current:
-            self.engine.detach(self.current)
+            self.courier.detach(self.current)
             self.current = conversation
         self.open(conversation)
 
     def report(
         self, conversation: str, state: TurnState, runs: Collection[str] = (), reason: str | None = None
     ) -> None:
-        if self.engine.holds(conversation):
-            turns.report(self.services, conversation, state, runs, reason)
+        """It is stored in order with all other news, however long the store is away."""
+        self.worker.post(_report_if_ours, conversation, state, runs, reason)
+
+
+@atomic
+def _report_if_ours(
+    s: Services, conversation: str, state: TurnState, runs: Collection[str], reason: str | None
+) -> None:
+    if s.store.conversations.node_of(conversation) == s.node:
+        turns.report(s, conversation, state, runs, reason)

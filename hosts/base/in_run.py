@@ -1,10 +1,11 @@
 """The server inside a run that `wakeloop serve` started, whichever agent is its client."""
 
-from ...scheduler.delivery.conversations import Identity
-from ...scheduler.ports import WAIT_ROUTE, Delivery, Route
+from ...scheduler.ports.delivery import WAIT_ROUTE, Delivery, Route
 from ...scheduler.schedules import agent_runs
-from ...scheduler.schedules.background import BACKGROUND
-from ...scheduler.store.records import SCHEDULES, Conversation
+from ...scheduler.schedules.background import IN_BACKGROUND
+from ...scheduler.services import Services
+from ...scheduler.store.records import Identity
+from ...scheduler.worker import nothing
 from .host import Host, NoPush
 
 _ENDS_WITH_THE_TURN = Delivery(
@@ -20,16 +21,20 @@ class InRun(Host):
     """The backgrounded conversation that this turn belongs to. Its delivery stays with `wakeloop serve`."""
 
     def start(self) -> None:
-        s = self.services
+        self.worker.post(self._claim_run)
+
+    def _claim_run(self, s: Services) -> None:
         run = agent_runs.claim_for_server(s, s.settings.run or "", s.settings.run_key)
-        if run and run.conversation == SCHEDULES:
+        if run and run.fresh:
             self.own_run = run.id
         elif run:
-            self._continued = Identity.of(s.store.get(Conversation, run.conversation))
-        self.open(self.current)
+            self._continued = s.store.conversations.get(run.conversation).identity
+
+    async def ready(self) -> None:
+        await self.worker.call(nothing)
 
     def open(self, conversation: str, *, insist: bool = False) -> Identity:
         return self._continued or super().open(conversation, insist=insist)
 
     def route(self, conversation: str) -> Route:
-        return NoPush(BACKGROUND if self._continued else _ENDS_WITH_THE_TURN)
+        return NoPush(IN_BACKGROUND if self._continued else _ENDS_WITH_THE_TURN)

@@ -1,6 +1,6 @@
 """Claude Code as a schedule's agent."""
 
-from ...scheduler.schedules.ports import Turn
+from ...scheduler.ports.agents import Turn
 from ..agents.profile import SERVER, Profile, Start
 
 

@@ -6,12 +6,12 @@ Hooks give receipts and outcomes. Its session file shows what no hook does (Esc)
 from collections.abc import Sequence
 
 from ...scheduler.delivery.label import runs_named_in
-from ...scheduler.engine import sleep_until
-from ...scheduler.ports import Delivery, DueEvent, Route
+from ...scheduler.ports.delivery import Delivery, DueEvent, Route
+from ...scheduler.time.clock import sleep_until
 from ...scheduler.time.durations import MINUTE, SECOND
 from ..base.hook_client import WAKE_BY_EXIT_2
 from ..base.hooked import HookedHost, HookLine, Payload, WaitingHook, text_in, words_after
-from ..base.host import NoPush, Push, cannot_wake, surviving_errors
+from ..base.host import NoPush, Push, cannot_wake, exits_after_its_turn, surviving_errors
 from .files import Status, inbound_block, read_status
 from .inbox import Inbox
 
@@ -63,7 +63,7 @@ class ClaudeCode(HookedHost):
 
     def route(self, conversation: str) -> Route:
         if self._one_turn_only:
-            return cannot_wake("`claude -p` exits when this turn ends, and its jobs stop with it.")
+            return exits_after_its_turn("claude -p")
         if self._inbox:
             if block := inbound_block(self.here.environ, self.here.project):
                 return cannot_wake(f'This conversation cannot be woken: {block}. The user can set it to "accept".')
@@ -76,22 +76,22 @@ class ClaudeCode(HookedHost):
             "This Claude Code has no inbox. The user can run `wakeloop install claude` to wake it by hook."
         )
 
-    async def _post(self, events: Sequence[DueEvent]) -> None:
+    async def _post(self, event: DueEvent) -> None:
         if self._inbox:
-            self._expect(events)
-            await self._inbox.post(events)
+            self._expect(event)
+            await self._inbox.post(event)
 
-    async def _rewake(self, events: Sequence[DueEvent]) -> None:
-        self._expect(events)
-        await self.wake_waiting_hook(events)
+    async def _rewake(self, event: DueEvent) -> None:
+        self._expect(event)
+        await self.wake_waiting_hook(event)
         self.engine.tasks.start_soon(self._look_after_spacing)
 
     async def _look_after_spacing(self) -> None:
         await sleep_until(self.services.clock, self._sent_at + REWAKE_SPACING)
         self.engine.recheck(self.current)
 
-    def _expect(self, events: Sequence[DueEvent]) -> None:
-        self._just_sent, self._sent_at = [event.run for event in events], self.services.clock.now()
+    def _expect(self, event: DueEvent) -> None:
+        self._just_sent, self._sent_at = [event.run], self.services.clock.now()
         self._follow()
 
     async def on_hook(self, kind: str, payload: Payload, line: HookLine) -> None:
@@ -104,7 +104,7 @@ class ClaudeCode(HookedHost):
             return
         if kind == "end":
             self._hook_news_at = self.services.clock.now()
-            self.engine.detach(conversation)
+            self.courier.detach(conversation)
             return
         if conversation != self.current:
             self._hook_news_at, self._prompt_hook_at = self.services.clock.now(), 0
@@ -113,8 +113,10 @@ class ClaudeCode(HookedHost):
             self._prompt_hook_at = self._busy_reported_at = self.services.clock.now()
             self.report(conversation, "busy", runs_named_in(text_in(payload, "prompt")))
             self._follow()
-            if (request := words_after(LOOP_COMMAND, text_in(payload, "prompt"))) is not None:
-                await self.answer_loop(line, "UserPromptSubmit", conversation, request)
+            request = words_after(LOOP_COMMAND, text_in(payload, "prompt"))
+            await self.answer_turn(line, "UserPromptSubmit", conversation, request)
+        elif kind == "start":
+            await self.answer_turn(line, "SessionStart", conversation)
         elif kind in ("stop", "failure"):
             self._hook_news_at, self._prompt_hook_at, self._busy_reported_at = self.services.clock.now(), 0, 0
             self.report(conversation, "done" if kind == "stop" else "failed", reason=text_in(payload, "error") or None)

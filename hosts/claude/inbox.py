@@ -1,7 +1,7 @@
 """Claude Code's inbox: a Unix socket that takes a message for its own conversation."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,7 +9,7 @@ import anyio
 from anyio.abc import UNIXSocketStream
 
 from ...machine.ancestry import connect_to_host
-from ...scheduler.ports import DueEvent, SendError
+from ...scheduler.ports.delivery import DueEvent, SendError
 
 SEND_SECONDS = 10
 
@@ -32,15 +32,14 @@ class Inbox:
             return None
         return cls(path, token, host_pid)
 
-    async def post(self, events: Sequence[DueEvent]) -> None:
-        for event in events:
-            lines = (
-                {"type": "auth", "token": self.token},
-                {"type": "user", "message": {"role": "user", "content": event.text}},
-            )
-            try:
-                with anyio.fail_after(SEND_SECONDS):
-                    async with await UNIXSocketStream.from_socket(connect_to_host(self.path, self.host_pid)) as inbox:
-                        await inbox.send("".join(json.dumps(line) + "\n" for line in lines).encode())
-            except (OSError, anyio.BrokenResourceError) as error:
-                raise SendError(f"Claude Code's inbox did not take the message: {error.__cause__ or error!r}") from None
+    async def post(self, event: DueEvent) -> None:
+        lines = (
+            {"type": "auth", "token": self.token},
+            {"type": "user", "message": {"role": "user", "content": event.text}},
+        )
+        try:
+            with anyio.fail_after(SEND_SECONDS):
+                async with await UNIXSocketStream.from_socket(connect_to_host(self.path, self.host_pid)) as inbox:
+                    await inbox.send("".join(json.dumps(line) + "\n" for line in lines).encode())
+        except (OSError, anyio.BrokenResourceError) as error:
+            raise SendError(f"Claude Code's inbox did not take the message: {error.__cause__ or error!r}") from None

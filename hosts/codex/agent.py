@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from ...machine.jsonc import look_up
-from ...scheduler.schedules.ports import Turn
+from ...scheduler.ports.agents import Turn
 from ..agents.profile import SERVER, Message, Profile, Start
 
 

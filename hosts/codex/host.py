@@ -5,7 +5,7 @@ Its daemon shows which threads are open and busy. Hooks stand in where Codex run
 
 import logging
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,9 +21,9 @@ from ...machine.project import find_project
 from ...scheduler.delivery import outcomes
 from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.delivery.turns import TurnState
-from ...scheduler.ports import Delivery, DueEvent, Route, SendError
+from ...scheduler.ports.delivery import Delivery, DueEvent, Route, SendError, SendUnconfirmed
 from ..base.hooked import HookedHost, HookLine, Payload, text_in, words_after
-from ..base.host import NoPush, Push, cannot_wake
+from ..base.host import NoPush, Push, cannot_wake, exits_after_its_turn
 from .app_server import AppServerError, connect
 from .threads import Threads
 
@@ -97,7 +97,7 @@ class Codex(HookedHost):
 
     def route(self, conversation: str) -> Route:
         if self._one_turn_only:
-            return cannot_wake("`codex exec` exits when this turn ends, and its jobs stop with it.")
+            return exits_after_its_turn("codex exec")
         if conversation == self.current:
             return cannot_wake("This Codex gave no thread id, so it cannot be woken. The user can upgrade it.")
         if self._threads and self._threads.may_be_closed(conversation):
@@ -108,19 +108,19 @@ class Codex(HookedHost):
             QUEUE if self._threads or self.hooked else BLIND_QUEUE, partial(self._queue, self._program, conversation)
         )
 
-    async def _queue(self, program: str, thread_id: str, events: Sequence[DueEvent]) -> None:
-        for event in events:
-            command = [program, "queue", "--thread", thread_id, f"--message={event.text}"]
-            try:
-                with anyio.fail_after(QUEUE_SECONDS):
-                    result = await anyio.run_process(command, env=self._environ, check=False)
-            except OSError as error:
-                raise SendError(f"`codex queue` did not finish: {error!r}") from None
-            if result.returncode:
-                said = result.stderr.decode(errors="replace").strip()[-300:]
-                raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
-            if thread_id in self._interrupted:
-                outcomes.report_unreceived(self.services, event.run, _PAUSED)
+    async def _queue(self, program: str, thread_id: str, event: DueEvent) -> None:
+        command = [program, "queue", "--thread", thread_id, f"--message={event.text}"]
+        try:
+            with anyio.fail_after(QUEUE_SECONDS):
+                result = await anyio.run_process(command, env=self._environ, check=False)
+        except OSError as error:
+            failure = SendUnconfirmed if isinstance(error, TimeoutError) else SendError
+            raise failure(f"`codex queue` did not finish: {error!r}") from None
+        if result.returncode:
+            said = result.stderr.decode(errors="replace").strip()[-300:]
+            raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
+        if thread_id in self._interrupted:
+            self.worker.post(outcomes.report_unreceived, event.run, _PAUSED)
 
     def observe(self) -> None:
         if self._threads:
@@ -149,11 +149,11 @@ class Codex(HookedHost):
         if kind == "prompt":
             self.report(thread_id, "busy", runs_named_in(text_in(payload, "prompt")))
             request = words_after(LOOP_COMMAND, text_in(payload, "prompt"))
-            if ours and request is not None:
-                await self.answer_loop(line, "UserPromptSubmit", thread_id, request)
+            if ours:
+                await self.answer_turn(line, "UserPromptSubmit", thread_id, request)
         elif self._threads:
             return  # The daemon tells the rest, and also knows when a turn failed.
         elif kind == "end":
-            self.engine.detach(thread_id)
+            self.courier.detach(thread_id)
         elif kind in ("stop", "interrupt"):
             self.report(thread_id, "done" if kind == "stop" else "interrupted")

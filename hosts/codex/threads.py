@@ -10,8 +10,8 @@ from ...machine.project import find_project
 from ...scheduler.delivery import outbox, outcomes
 from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.delivery.turns import TurnState
-from ...scheduler.engine import sleep_until
-from ...scheduler.jobs import ledger
+from ...scheduler.store.records import Run
+from ...scheduler.time.clock import sleep_until
 from ...scheduler.time.durations import MINUTE, SECOND
 from ..base.host import Host, surviving_errors
 from .app_server import AppServer, AppServerError, Message
@@ -57,7 +57,7 @@ class Threads:
             if status == "notLoaded":
                 self._threads.pop(thread_id, None)
                 with surviving_errors():
-                    self._host.engine.detach(thread_id)
+                    self._host.courier.detach(thread_id)
                 return
             if thread := self._threads.get(thread_id):
                 thread.active = status == "active"
@@ -89,8 +89,15 @@ class Threads:
             if thread and not thread.turn.locked():
                 if thread.active and s.clock.now() - thread.busy_reported_at > MINUTE:
                     self._report_busy(thread_id, thread, [])
-                if any(run.sender is None for run in ledger.runs_in(s, thread_id, "sent")):
-                    self._tasks.start_soon(self.check_queue, thread_id)
+                self._tasks.start_soon(self._check_queue_if_used, thread_id)
+
+    async def _unreceived(self, thread_id: str) -> list[Run]:
+        return await self._host.worker.call(lambda s: s.store.runs.open_in(thread_id, "sent"))
+
+    async def _check_queue_if_used(self, thread_id: str) -> None:
+        with surviving_errors():
+            if any(run.sender is None for run in await self._unreceived(thread_id)):
+                await self.check_queue(thread_id)
 
     async def _refresh(self, thread_id: str) -> None:
         with surviving_errors():
@@ -103,7 +110,7 @@ class Threads:
             if thread := self._threads.get(thread_id):
                 self._host.open(thread_id)
                 await self._read_turns(thread_id, thread)
-                if thread.active and ledger.runs_in(self._host.services, thread_id, "sent"):
+                if thread.active and await self._unreceived(thread_id):
                     # A turn is listed a moment before its message is.
                     await self._pause(SECOND // 2)
                     await self._read_turns(thread_id, thread)
@@ -151,23 +158,30 @@ class Threads:
 
     async def check_queue(self, thread_id: str) -> None:
         """Take back the messages of deleted jobs, and notice those that the user removed."""
-        s, thread = self._host.services, self._threads.get(thread_id)
+        worker, clock, thread = self._host.worker, self._host.services.clock, self._threads.get(thread_id)
         if thread is None:
             return
         with surviving_errors():
             async with thread.turn:
                 listed = await self._daemon.request("thread/queue/list", threadId=thread_id, limit=100)
                 queued = {run: message["id"] for message in listed["data"] for run in _runs_in(message["input"])}
-                for run_id in set(outcomes.recallable(s, thread_id)) & queued.keys():
+                for run_id in set(await worker.call(outcomes.recallable, thread_id)) & queued.keys():
                     answer = await self._daemon.request(
                         "thread/queue/delete", threadId=thread_id, queuedSubmissionId=queued[run_id]
                     )
                     if answer.get("deleted"):
-                        outcomes.withdraw(s, run_id, "the job was deleted, so it was taken out of Codex's queue")
-                for run in ledger.runs_in(s, thread_id, "sent"):
-                    overdue = s.clock.now() - (run.sent_at or 0) > outbox.RECEIPT_WAIT
+                        worker.post(
+                            outcomes.withdraw,
+                            run_id,
+                            "user",
+                            "the job was deleted, so it was taken out of Codex's queue",
+                        )
+                for run in await self._unreceived(thread_id):
+                    overdue = clock.now() - (run.sent_at or 0) > outbox.RECEIPT_WAIT
                     if overdue and run.id not in queued and not thread.active and not listed.get("nextCursor"):
-                        outcomes.withdraw(s, run.id, "it left Codex's queue without starting a turn")
+                        worker.post(
+                            outcomes.withdraw, run.id, "unreceived", "it left Codex's queue without starting a turn"
+                        )
 
 
 def _runs_in(parts: Iterable[Message]) -> list[str]:

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from ...scheduler.delivery.turns import TurnState
-from ...scheduler.ports import Route
-from ...scheduler.store.records import Conversation
+from ...scheduler.ports.delivery import Route
 from ..base.handover import HandOverHost, after_turns
 from ..base.hooked import HookLine, Payload, text_in
 from ..base.host import Host, NoPush, cannot_wake
@@ -41,7 +40,7 @@ class _Editor(HandOverHost):
         chat = next(filter(None, (text_in(payload, key) for key in self.chat_keys)), None)
         if chat is None:
             return
-        known = self.services.store.find(Conversation, chat)
+        known = await self.worker.until_stored(lambda s: s.store.conversations.find(chat))
         if known and known.project == self.here.project:
             self.open(chat)
         if kind == "prompt":

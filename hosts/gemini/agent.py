@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...scheduler.errors import Refusal
-from ...scheduler.schedules.ports import Turn
+from ...scheduler.ports.agents import Turn
 from ..agents.profile import SERVER, Profile, Start
 from .files import config_folder, is_trusted
 

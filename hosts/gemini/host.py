@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ...machine.command import own_command
 from ...scheduler.delivery.label import runs_named_in
-from ...scheduler.ports import Delivery, DueEvent, Route
+from ...scheduler.ports.delivery import Delivery, DueEvent, Route
 from ...sentinels.loop_command import REQUEST_HEADING
 from ..base.handover import HandOverHost, after_turns
 from ..base.hook_client import TO_STDOUT
@@ -41,9 +41,9 @@ class Gemini(HandOverHost):
             return NoPush(after_turns(f"To be woken instead, {start}."))
         return NoPush(after_turns("To get it on time, call CronWait."))
 
-    async def _finish_command(self, events: Sequence[DueEvent]) -> None:
+    async def _finish_command(self, event: DueEvent) -> None:
         again = "\n\n[wakeloop: to be woken again, start the same background command again.]"
-        await self.wake_waiting_hook([replace(event, text=event.text + again) for event in events])
+        await self.wake_waiting_hook(replace(event, text=event.text + again))
 
     def continuation(self, text: str) -> Payload:
         return {"decision": "deny", "reason": text}
@@ -57,15 +57,15 @@ class Gemini(HandOverHost):
         if not conversation:
             return None
         if kind == "end":
-            return self.engine.detach(conversation)
+            return self.courier.detach(conversation)
         if conversation != self.current:
             self.retire_waiting_hook()
         self.switch_to(conversation)
         if kind == "prompt":
             self._in_turn = ()
             self.report(conversation, "busy", runs_named_in(prompt))
-            if REQUEST_HEADING in prompt:
-                await self.answer_loop(line, "BeforeAgent", conversation, prompt.partition(REQUEST_HEADING)[2])
+            _, asked, request = prompt.partition(REQUEST_HEADING)
+            await self.answer_turn(line, "BeforeAgent", conversation, request if asked else None)
         elif kind == "stop":
             self.report(conversation, "done", [*self._in_turn, *runs_named_in(prompt)])
             self._in_turn = await self.hand_over(conversation, line)

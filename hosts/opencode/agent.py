@@ -1,6 +1,6 @@
 """opencode as a schedule's agent."""
 
-from ...scheduler.schedules.ports import Turn
+from ...scheduler.ports.agents import Turn
 from ..agents.profile import Profile, Start
 from .permissions import asking_permissions
 

@@ -1,7 +1,7 @@
 """opencode: our plugin names each call's session, reports turns, and starts them. See plugin.js."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import anyio
 
 from ...machine.project import find_project
 from ...scheduler.delivery.label import runs_named_in
-from ...scheduler.ports import Delivery, DueEvent, Route, SendError
+from ...scheduler.ports.delivery import Delivery, DueEvent, Route, SendError, SendUnconfirmed
 from ..base.hooked import DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
 from ..base.host import Push, cannot_wake, surviving_errors
 
@@ -38,22 +38,23 @@ class Opencode(HookedHost):
 
     def route(self, conversation: str) -> Route:
         if self._plugin and conversation != self.current:
-            return Push(PLUGIN, partial(self._start_turns, conversation))
+            return Push(PLUGIN, partial(self._start_turn, conversation))
         return cannot_wake(
             "opencode is woken by a plugin. The user can run `wakeloop install opencode` and restart it."
         )
 
-    async def _start_turns(self, session: str, events: Sequence[DueEvent]) -> None:
-        for event in events:
-            answered, answer = self._answers[event.run] = anyio.Event(), {"error": "it did not answer"}
-            try:
-                await self._tell_plugin({"id": event.run, "session": session, "text": event.text})
-                with anyio.move_on_after(SEND_SECONDS):
-                    await answered.wait()
-            finally:
-                del self._answers[event.run]
-            if answer["error"]:
-                raise SendError(f"the opencode plugin could not start a turn: {answer['error']}")
+    async def _start_turn(self, session: str, event: DueEvent) -> None:
+        answered, answer = self._answers[event.run] = anyio.Event(), Payload()
+        try:
+            await self._tell_plugin({"id": event.run, "session": session, "text": event.text})
+            with anyio.move_on_after(SEND_SECONDS):
+                await answered.wait()
+        finally:
+            del self._answers[event.run]
+        if not answered.is_set():
+            raise SendUnconfirmed("the opencode plugin did not answer")
+        if answer["error"]:
+            raise SendError(f"the opencode plugin could not start a turn: {answer['error']}")
 
     async def _tell_plugin(self, message: Payload) -> None:
         try:
@@ -87,13 +88,13 @@ class Opencode(HookedHost):
             waiting[1]["error"] = text_in(message, "error")
             waiting[0].set()
         elif event == "closed":
-            self.engine.detach(session)
+            self.courier.detach(session)
         elif session:
             self._sessions.add(session)
             self.open(session, insist=event == "busy")
             if event == "loop":
                 await self._tell_plugin(
-                    {"session": session, "reading": self.read_loop(session, text_in(message, "request"))}
+                    {"session": session, "reading": await self.read_loop(session, text_in(message, "request"))}
                 )
             elif event in ("busy", "done", "failed", "interrupted"):
                 self.report(

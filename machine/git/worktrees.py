@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...scheduler.errors import Refusal, shown
-from ...scheduler.schedules.ports import Worktree
+from ...scheduler.ports.worktrees import Saved, Work, Worktree
 from ...scheduler.store.records import AgentRun
 
 NETWORK_SECONDS = 30
@@ -73,9 +73,9 @@ class GitWorktrees:
         found = re.match(r"ref: refs/heads/(\S+)", said)
         return found[1] if found else "master" if self._commit(repo, f"{remote}/master") else "main"
 
-    def work_in(self, run: AgentRun) -> list[str]:
+    def work_in(self, run: AgentRun) -> Work:
         if not run.base_commit:
-            return []
+            return Work()
         work = ["uncommitted or untracked changes"] * self.has_uncommitted(run)
         if count := self._commits_beyond(run, run.base_commit):
             work.append(f"{count} commit{'s' * (count > 1)} beyond {run.base}")
@@ -83,7 +83,7 @@ class GitWorktrees:
             work += [f"a pull request ({request['url']})" for request in self._pull_requests(run)]
         except Refusal as refusal:
             work.append(f"a pushed branch that may have a pull request ({refusal})")
-        return work
+        return Work(tuple(work), run.branch)
 
     def is_settled(self, run: AgentRun) -> bool:
         if not (run.base_commit and run.base):
@@ -112,7 +112,16 @@ class GitWorktrees:
             self._in_worktree(run, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
         )
 
-    def remove(self, run: AgentRun) -> str | None:
+    def abandon(self, repo: str, run_id: str) -> None:
+        self._try(repo, "worktree", "remove", str(self._folder.resolve() / run_id))
+
+    def discard_kept(self, run_id: str) -> None:
+        pass
+
+    def remove(self, run: AgentRun) -> Saved:
+        return Saved(self._remove(run))
+
+    def _remove(self, run: AgentRun) -> str | None:
         if not os.path.isdir(run.git_folder or ""):
             return run.branch
         if self.has_uncommitted(run):

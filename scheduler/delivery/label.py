@@ -2,13 +2,13 @@
 
 import re
 
-from ..jobs.ledger import is_at_max_runs
-from ..ports import Delivery, DueEvent
-from ..store.records import SCHEDULES, Job, Run
+from ..jobs.ledger import is_late
+from ..ports.delivery import Delivery, DueEvent
+from ..store.records import Job, Run
 from ..time.durations import SECOND, format_duration
 from ..time.instants import iso
+from ..time.triggers import Trigger, trigger_of
 
-LATE_AFTER = SECOND
 _COMMAND = re.compile(r"/([A-Za-z][\w:-]*)(?=\s|$)")
 _RUN_ID = re.compile(r"\[wakeloop: [^\n\]]*?, run ([a-z0-9]{8}),")
 
@@ -23,25 +23,22 @@ def runs_named_in(text: str) -> list[str]:
     return _RUN_ID.findall(text)
 
 
-def is_late(run: Run) -> bool:
-    return run.sent_at is not None and (run.missed > 0 or run.sent_at - run.due_at > LATE_AFTER)
-
-
 def is_by_hand(job: Job, run: Run) -> bool:
-    return run.slot is None and job.kind != "monitor"
+    return run.slot is None and trigger_of(job).has_slots
 
 
-def due_event(job: Job, run: Run, body: str, delivery: Delivery) -> DueEvent:
+def due_event(job: Job, run: Run, body: str, delivery: Delivery, news: str = "") -> DueEvent:
+    """`news` goes on the label's line, so that the prompt stands unchanged below it."""
     due = iso(run.due_at, job.timezone)
     author = "the user, by hand" if is_by_hand(job, run) else "the agent" if job.creator else "the user"
     facts = [f"prompt scheduled by {author}", f"job {job.id}", f"run {run.id}", f"due {due}", *_circumstances(run)]
-    command = command_name(body)
+    command, news = command_name(body), news and f" {news}"
     if command and delivery.command_prefix:
-        text = f"{delivery.command_prefix}{body[1:]}\n\n[wakeloop: {', '.join(facts)}. {_next_step(job, run)}]"
+        text = f"{delivery.command_prefix}{body[1:]}\n\n[wakeloop: {', '.join(facts)}. {_next_step(job, run)}]{news}"
     else:
         invoke = f" Invoke the {command} skill or command as written below." if command else ""
-        text = f"[wakeloop: {', '.join(facts)}. {_next_step(job, run)}{invoke}]\n{body}"
-    return DueEvent(job.id, run.id, due, f"{text}\n\n{run.detail}" if run.detail else text, run.position)
+        text = f"[wakeloop: {', '.join(facts)}. {_next_step(job, run)}{invoke}]{news}\n{body}"
+    return DueEvent(job.id, run.id, due, f"{text}\n\n{run.payload}" if run.payload else text, run.position)
 
 
 def _circumstances(run: Run) -> list[str]:
@@ -58,14 +55,11 @@ def _circumstances(run: Run) -> list[str]:
 
 
 def _next_step(job: Job, run: Run) -> str:
-    if job.owner == SCHEDULES:
+    trigger = trigger_of(job)
+    if job.target == "agent":
         return "Nobody is watching. If there is nothing to do, call schedule_noop. Only the user can cancel it."
     if run.final:
-        why = "has reached maxRuns" if is_at_max_runs(job) else "has ended" if job.kind == "monitor" else "has expired"
-        ended = "do not call ScheduleWakeup again" if job.kind == "wakeup" else "it needs no CronDelete"
-        return f"This is the final run: the job {why}, so {ended}."
-    if job.kind == "wakeup":
-        return "To go on, call ScheduleWakeup again with the same prompt; to end, call it with stop: true."
-    if job.recurring or run.slot is None:
-        return "To cancel the job, call CronDelete."
-    return "It runs once, so it needs no CronDelete."
+        why = "has reached maxRuns" if job.is_at_max_runs else "has expired" if trigger.has_slots else "has ended"
+        return f"This is the final run: the job {why}, so {trigger.after_final_run}."
+    # A run by hand leaves a one-off's own slot still to come.
+    return Trigger.next_step if run.slot is None and job.next_at and not trigger.self_paced else trigger.next_step

@@ -1,17 +1,19 @@
 """Decide which waiting runs may go to a conversation now."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..errors import Refusal
-from ..jobs import failures, ledger, prompts, slots
-from ..ports import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent
+from ..errors import UNREADABLE, Refusal, StoreError
+from ..jobs import failures, gate, ledger, notices, prompts, slots, states
+from ..ports.delivery import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent
 from ..services import Services, atomic
-from ..store.records import Conversation, Job, Run
+from ..store.records import Conversation, Identity, Job, Run
+from ..text import brief
 from ..time.clock import NEVER
 from ..time.durations import HOUR, MINUTE, SECOND
 from ..time.instants import iso
-from ..watches import checks
-from . import outcomes
+from ..time.triggers import trigger_of
+from . import conversations, outcomes
 from .label import due_event
 
 RECEIPT_WAIT = MINUTE
@@ -23,31 +25,70 @@ MOST_SENT_AT_ONCE = 500
 @dataclass
 class Batch:
     events: list[DueEvent] = field(default_factory=list[DueEvent])
-    look_at: int = NEVER
+    check_at: int = NEVER
     """When something may change with no further news."""
 
-    def look_by(self, instant: int | None) -> None:
+    @property
+    def runs(self) -> list[str]:
+        return [event.run for event in self.events]
+
+    def check_by(self, instant: int | None) -> None:
         if instant is not None:
-            self.look_at = min(self.look_at, instant)
+            self.check_at = min(self.check_at, instant)
+
+
+class Order(NamedTuple):
+    """What the engine asks for on behalf of one conversation's route."""
+
+    conversation: str
+    delivery: Delivery
+    ready: bool
+    unsure: bool
+    """Runs may have been marked as sent without the engine hearing of it."""
+
+
+@atomic
+def take_for_routes(s: Services, orders: list[Order]) -> list[Batch]:
+    return [_take_for_route(s, order) for order in orders]
+
+
+def _take_for_route(s: Services, order: Order) -> Batch:
+    if order.unsure:
+        outcomes.put_back_unsent(s, order.conversation)
+    conversation = _ours(s, order.conversation)
+    if conversation is None:
+        return Batch()
+    if conversation.stalled or conversation.wakes != order.delivery.wakes:
+        conversation.stalled, conversation.wakes = False, order.delivery.wakes
+        s.store.save(conversation)
+        conversations.place_durable_jobs(s, conversation.principal, conversation.project)
+    return _take(s, conversation, order.delivery, order.ready)
 
 
 @atomic
 def take(s: Services, conversation_id: str, delivery: Delivery, *, ready: bool = True) -> Batch:
-    """Claim the due slots and mark what can go as sent. The caller then reports through `sending`."""
+    """Claim the due slots and mark what can go as sent. The caller then reports through `outcomes`."""
+    conversation = _ours(s, conversation_id)
+    return _take(s, conversation, delivery, ready) if conversation else Batch()
+
+
+def _ours(s: Services, conversation_id: str) -> Conversation | None:
+    conversation = s.store.conversations.find(conversation_id)
+    return conversation if conversation and conversation.node == s.node and not s.settings.disable else None
+
+
+def _take(s: Services, conversation: Conversation, delivery: Delivery, ready: bool) -> Batch:
     batch = Batch()
-    conversation = s.store.find(Conversation, conversation_id)
-    if s.settings.disable or conversation is None or conversation.node != s.node:
-        return batch
     slots.claim_due(s, conversation.id)
-    waiting = ledger.runs_in(s, conversation.id, "due")
-    if delivery.route == WAIT_ROUTE:
-        batch.events += _only_logged(s, conversation, waiting, delivery)
+    waiting = s.store.runs.open_in(conversation.id, "due")
+    if delivery.route == WAIT_ROUTE and ready:
+        batch.events += _offer_again(s, conversation, waiting, delivery)
     if waiting and ready:
         _take_waiting(s, conversation, waiting, delivery, batch)
     elif waiting:
-        _hold_for_route(s, conversation, waiting, delivery)
-    batch.look_by(slots.next_slot(s, conversation.id))
-    batch.look_by(_check_receipts(s, conversation))
+        _wait_for_route(s, conversation, waiting, delivery)
+    batch.check_by(s.store.jobs.next_slot(conversation.id))
+    batch.check_by(_check_receipts(s, conversation))
     return batch
 
 
@@ -55,65 +96,62 @@ def _take_waiting(
     s: Services, conversation: Conversation, waiting: list[Run], delivery: Delivery, batch: Batch
 ) -> None:
     now = s.clock.now()
-    room, room_at = _hourly_room(s, conversation, now)
-    jobs = s.store.by_id(Job, [run.job for run in waiting])
+    sent, oldest = s.store.runs.sent_between(conversation.id, now - HOUR, now)
+    room, jobs = s.settings.max_runs_per_hour - sent, s.store.jobs.by_id([run.job for run in waiting])
     for run in waiting:
-        job = jobs.get(run.job)
-        if job is None:
-            ledger.move(s, run, "cancelled", "its job is missing from the store")
-            continue
-        earlier = [other for other in ledger.open_runs(s, job) if other.state != "due"] if job.run_count > 1 else []
+        job = jobs[run.job]
+        earlier = [other for other in s.store.runs.open_of(job) if other.state != "due"] if job.run_count > 1 else []
         if run.retry_at > now:
-            _explain(s, run, run.reason if run.attempts else "backing off after a failure")
-            batch.look_by(run.retry_at)
+            ledger.explain(s, run, run.reason if run.attempts else "backing off after a failure")
+            batch.check_by(run.retry_at)
         elif conversation.busy_until > now and delivery.route != WAIT_ROUTE:
-            _explain(s, run, "waiting for the turn to end")
-            batch.look_by(conversation.busy_until)
+            ledger.explain(s, run, "waiting for the turn to end")
+            batch.check_by(conversation.busy_until)
         elif delivery.queues and any(other.state == "sent" and other.route == delivery.route for other in earlier):
-            _explain(s, run, "its previous prompt is still in the host's queue")
+            ledger.explain(s, run, "its previous prompt is still in the host's queue")
         elif room <= 0:
-            _explain(s, run, f"at the limit of {s.settings.max_runs_per_hour} runs an hour (max_runs_per_hour)")
-            s.alert(job, "capped", f"Its run is {run.reason}, and waits.", HOUR * 24)
-            batch.look_by(room_at)
+            ledger.explain(s, run, f"at the limit of {s.settings.max_runs_per_hour} runs an hour (max_runs_per_hour)")
+            notices.post(s, job, "waiting", f"Its run is {run.reason}, and waits.", run)
+            batch.check_by((oldest or now) + HOUR)
         elif len(batch.events) >= MOST_SENT_AT_ONCE:
-            batch.look_by(now)
+            batch.check_by(now)
             break
-        elif event := _begin_sending(s, conversation, job, run, earlier, delivery):
+        elif event := _begin_sending(s, conversation, job, run, earlier, delivery, is_first=not batch.events):
             batch.events.append(event)
             room -= 1
 
 
 def _begin_sending(
-    s: Services, conversation: Conversation, job: Job, run: Run, earlier: list[Run], delivery: Delivery
+    s: Services,
+    conversation: Conversation,
+    job: Job,
+    run: Run,
+    earlier: list[Run],
+    delivery: Delivery,
+    *,
+    is_first: bool,
 ) -> DueEvent | None:
-    now = run.sent_at = s.clock.now()
-    run.position = conversation.last_position + 1 if delivery.replays else None
-    body = _resolve(s, job, run)
+    body, now = _resolve(s, job, run), s.clock.now()
     if body is None:
         return None
-    checks.attach(s, job, run)
+    run.sent_at, run.route, run.sender = now, delivery.route, s.node
+    run.receipt_due_at = now + RECEIPT_WAIT if delivery.receipts else None
+    if delivery.replays:
+        run.position = conversation.last_position = conversation.last_position + 1
+    if delivery.receipts:
+        conversation.busy_until = now + TURN_START_WAIT
+    s.store.save(conversation)
+    gate.attach_change(s, job, run)
     ledger.count_turn(s, job, run)
     for previous in earlier:
-        # One that is still being pushed, as when the job has just changed hands, may yet have to be put back.
-        if previous.sender is None or previous.route == WAIT_ROUTE:
+        # One that is still in flight, as when the job has just changed hands, may yet have to be put back.
+        if previous.sender is None:
             ledger.close(s, previous)
-    ledger.move(
-        s,
-        run,
-        "sent",
-        sent_at=now,
-        route=delivery.route,
-        sender=s.node,
-        position=run.position,
-        receipt_due_at=now + RECEIPT_WAIT if delivery.receipts else None,
-    )
-    if ledger.is_spent(s, job):
-        ledger.end_job(s, job, "fired")
-    if delivery.replays:
-        s.store.update(conversation, last_position=run.position)
-    if delivery.receipts:
-        s.store.update(conversation, busy_until=now + TURN_START_WAIT)
-    return due_event(job, run, body, delivery)
+    ledger.move(s, run, "sent")
+    if job.is_live and states.is_spent(s, job):
+        states.move(s, job, "fired", "as planned")
+    news = notices.take(s, "told", conversation.identity, run=run.id) if is_first else []
+    return due_event(job, run, body, delivery, notices.for_the_model(news) if news else "")
 
 
 def _resolve(s: Services, job: Job, run: Run) -> str | None:
@@ -121,59 +159,63 @@ def _resolve(s: Services, job: Job, run: Run) -> str | None:
     try:
         iso(run.due_at, job.timezone)
         return prompts.resolve(s, job.prompt, job.project, run.conversation)
-    except slots.UNREADABLE as error:
+    except StoreError:
+        raise
+    except UNREADABLE as error:
         reason = str(error) if isinstance(error, Refusal) else f"its stored job cannot be read ({error})"
-    ledger.move(s, run, "failed", reason)
-    s.alert(job, "unreadable", f"Its prompt was not sent: {reason}")
-    # It cost no model turn, so a recurring job keeps its pace and recovers as soon as the cause is fixed.
-    if job.kind == "wakeup":
-        failures.count_failure(s, job, run, reason)
-    ledger.end_if_spent(s, job)
+    if trigger_of(job).self_paced:
+        failures.fail(s, job, run, reason, "unreadable")
+    else:  # It cost no model turn, so the job keeps its pace and recovers as soon as the cause is fixed.
+        ledger.drop(s, job, run, "failed", "unreadable", reason)
     return None
 
 
-def _only_logged(s: Services, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> list[DueEvent]:
-    """A log notification rarely reaches the model, so `CronWait` hands those runs over again."""
-    newer = {run.job for run in waiting}
-    logged = [run for run in ledger.runs_in(s, conversation.id, "sent") if run.route == LOG_ROUTE]
-    events: list[DueEvent] = []
-    for run in logged:
-        job = s.store.get(Job, run.job)
-        if job.id not in newer and job.ending != "deleted" and (body := _resolve(s, job, run)):
-            ledger.move(s, run, "sent", route=delivery.route, sender=s.node)
+def _offer_again(s: Services, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> list[DueEvent]:
+    """A log notification rarely reaches the model, and a result can vanish on a network, so `CronWait` repeats both."""
+    newer, events = {run.job for run in waiting}, list[DueEvent]()
+    for run in s.store.runs.open_in(conversation.id, "sent"):
+        only_logged = run.route == LOG_ROUTE and run.job not in newer
+        unconfirmed = run.route == WAIT_ROUTE and run.sender is None
+        if not (only_logged or unconfirmed):
+            continue
+        job = s.store.jobs.get(run.job)
+        if job.state != "deleted" and (body := _resolve(s, job, run)):
+            run.route, run.sender, run.repeat = delivery.route, s.node, run.repeat or unconfirmed
+            ledger.move(s, run, "sent")
             events.append(due_event(job, run, body, delivery))
     return events
 
 
-def _hold_for_route(s: Services, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> None:
-    unattended = delivery.needs_person and conversation.busy_until <= s.clock.now()
+def _wait_for_route(s: Services, conversation: Conversation, waiting: list[Run], delivery: Delivery) -> None:
+    now = s.clock.now()
     for run in waiting:
-        _explain(s, run, delivery.not_ready_because or f"waiting to be collected by {delivery.route}")
-        job = s.store.find(Job, run.job) if unattended else None
-        if job and job.alerted_at < run.latest_at:
-            message = f"Due in {conversation.host}, which cannot be woken: {job.prompt[:200]}"
-            s.alert(job, "unwakeable", message, again_after_ms=HOUR)
-
-
-def _explain(s: Services, run: Run, reason: str | None) -> None:
-    if run.reason != reason:
-        s.store.update(run, reason=reason)
-
-
-def _hourly_room(s: Services, conversation: Conversation, now: int) -> tuple[int, int]:
-    """How many more runs fit in this hour, and when the next place frees up."""
-    [(count, oldest)] = s.store.run(
-        "SELECT COUNT(*), MIN(sent_at) FROM runs WHERE conversation = ? AND sent_at > ? AND sent_at <= ?",
-        *(conversation.id, now - HOUR, now),
-    )
-    return s.settings.max_runs_per_hour - count, (oldest or now) + HOUR
+        ledger.explain(s, run, delivery.not_ready_because or f"waiting to be collected by {delivery.route}")
+        if not delivery.needs_person or conversation.busy_until > now:
+            continue
+        job = s.store.jobs.get(run.job)
+        if job.reminded_at < run.latest_at:
+            # The conversation was told of this as the job was made. Later slots remind the person, at most hourly.
+            what = f"due in {conversation.host}, which cannot be woken"
+            if notices.post(s, job, "unwakeable", f"It is {what}.", run, told=True):
+                job.reminded_at = now
+            elif now - job.reminded_at >= HOUR:
+                job.reminded_at = now
+                s.announce(job, f"Again {what}: {brief(job.prompt, 200)}")
+            s.store.save(job)
 
 
 def _check_receipts(s: Services, conversation: Conversation) -> int | None:
     """Report the runs whose receipt is overdue, and return when the next one will be."""
-    expected = "conversation = ? AND state = 'sent' AND closed_at IS NULL AND receipt_due_at IS NOT NULL"
-    for run in s.store.all(Run, f"{expected} ORDER BY receipt_due_at", conversation.id):
+    for run in s.store.runs.expecting_receipts(conversation.id):
         if (run.receipt_due_at or 0) > s.clock.now():
             return run.receipt_due_at
         outcomes.report_unreceived(s, run.id, f"no receipt: {conversation.host} has not started it after 60 s")
     return None
+
+
+@atomic
+def report_fault(s: Services, who: Identity, fault: str) -> None:
+    """A fault of ours keeps a conversation's due jobs from being sent."""
+    for job in s.store.jobs.delivered_to(who):
+        if job.state == "active" and ((job.next_at or NEVER) <= s.clock.now() or ledger.waiting_run(s, job)):
+            notices.post(s, job, "unserved", f"It is due, but wakeloop cannot reach {who.host}: {fault}")

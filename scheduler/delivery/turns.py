@@ -5,68 +5,94 @@ from typing import Literal
 
 from ..errors import Refusal, shown
 from ..jobs import failures, ledger, wakeups
-from ..ports import WAIT_ROUTE
+from ..ports.delivery import WAIT_ROUTE
 from ..services import Services, atomic
-from ..store.records import Conversation, Job, Run
+from ..store.records import LOCAL_USER, Run
+from ..text import storable
 from ..time.durations import MINUTE
+from ..time.triggers import trigger_of
 from . import conversations
 
 TurnState = Literal["busy", "done", "failed", "interrupted"]
 
 BUSY_LAPSES_AFTER = 10 * MINUTE
+"""For hosts that can end a turn without saying so, as on Esc."""
 LONGEST_SUMMARY = 500
 
 
 @atomic
 def report(
-    s: Services, conversation_id: str, state: TurnState, runs: Collection[str] = (), reason: str | None = None
+    s: Services,
+    conversation_id: str,
+    state: TurnState,
+    runs: Collection[str] = (),
+    reason: str | None = None,
+    *,
+    ends_are_reported: bool = False,
 ) -> None:
     """Record a turn's start or end. `runs` are the ones that the turn is known to carry."""
-    conversation = s.store.get(Conversation, conversation_id)
-    for run in ledger.runs_in(s, conversation.id, "sent"):
-        if run.id in runs or (state != "busy" and run.route == WAIT_ROUTE):
+    conversation, now = s.store.conversations.get(conversation_id), s.clock.now()
+    for run in s.store.runs.open_in(conversation.id, "sent"):
+        if run.id in runs or (state != "busy" and run.route == WAIT_ROUTE and conversation.principal == LOCAL_USER):
             ledger.move(s, run, "started")
     if state == "busy":
-        s.store.update(conversation, busy_until=s.clock.now() + BUSY_LAPSES_AFTER)
-        conversations.mark_active(s, conversation)
+        conversation.busy_until = now + (s.settings.catch_up if ends_are_reported else 0) + BUSY_LAPSES_AFTER
+        conversation.active_at = now
+        s.store.save(conversation)
+        conversations.place_durable_jobs(s, conversation.principal, conversation.project)
         return
-    s.store.update(conversation, busy_until=0)
-    for run in ledger.runs_in(s, conversation.id, "started") + ledger.runs_in(s, conversation.id, "noop"):
+    conversation.busy_until = 0
+    s.store.save(conversation)
+    for run in s.store.runs.by_id(runs).values():
+        # We had stopped expecting news of it, but late news is still true.
+        if run.conversation == conversation.id and run.closed_at and run.state in ("sent", "started"):
+            if run.state == "sent":
+                ledger.move(s, run, "started")
+            _finish(s, run, state, reason)
+    for run in s.store.runs.open_in(conversation.id, "started") + s.store.runs.open_in(conversation.id, "noop"):
         _finish(s, run, state, reason)
     if state == "interrupted":
-        wakeups.stop(s, conversation.id, "the user interrupted the conversation")
-    s.changed(conversation.id)
+        wakeups.stop(s, conversation.id, "as planned", "the user interrupted the conversation")
+    s.signal_conversation(conversation.id)
 
 
 def _finish(s: Services, run: Run, state: TurnState, reason: str | None) -> None:
-    job = s.store.get(Job, run.job)
-    if run.state == "noop":
+    job = s.store.jobs.get(run.job)
+    if state == "failed":
+        failures.fail(s, job, run, storable(reason or "the turn failed")[:LONGEST_SUMMARY])
+    elif run.state == "noop":
         ledger.close(s, run)
     elif state == "done":
         ledger.move(s, run, "done")
-    elif state == "failed":
-        ledger.move(s, run, "failed", reason or "the turn failed")
     else:
-        ledger.move(s, run, "cancelled", "the user interrupted the turn")
-    if state == "failed":
-        failures.count_failure(s, job, run, reason or "the turn failed")
-    elif state == "done":
+        ledger.drop(s, job, run, "cancelled", "user", "the user interrupted the turn")
+    if state == "done":
         failures.count_success(s, job)
-        if job.kind == "wakeup" and job.ending == "fired":
-            ledger.end_job(s, job, "finished")
-            s.store.update(run, reason="the loop ended: its turn set no new wakeup")
+        wakeups.end_if_not_rearmed(s, job, run, "its turn set no new wakeup")
 
 
-def acknowledge_wait(s: Services, conversation_id: str) -> None:
-    """A call that follows `CronWait` proves that its result arrived."""
-    handed = "conversation = ? AND sender IS NOT NULL AND route = ?"
+@atomic
+def doubt_busy(s: Services, conversation_id: str) -> None:
+    """A host that connects anew may have crashed in the middle of the turn that it reported."""
+    s.store.conversations.cap_busy(conversation_id, s.clock.now() + BUSY_LAPSES_AFTER)
 
-    def receive() -> None:
-        for run in s.store.all(Run, handed, conversation_id, WAIT_ROUTE):
+
+@atomic
+def acknowledge(s: Services, conversation_id: str, run_ids: Collection[str]) -> None:
+    """These runs, which `CronWait` returned, are known to have arrived."""
+    for run in s.store.runs.by_id(run_ids).values():
+        if (run.conversation, run.state, run.route) == (conversation_id, "sent", WAIT_ROUTE):
             ledger.move(s, run, "started")
 
-    if s.store.run(f"SELECT 1 FROM runs WHERE {handed} LIMIT 1", conversation_id, WAIT_ROUTE):
-        s.store.atomically(receive)
+
+@atomic
+def doubt_unacknowledged(s: Services, conversation_id: str) -> None:
+    """A client waits again without having shown that it got the last result. It is offered once more."""
+    for run in s.store.runs.in_flight_to(conversation_id):
+        if run.route == WAIT_ROUTE and run.repeat:
+            ledger.move(s, run, "started")
+        elif run.route == WAIT_ROUTE:
+            s.store.runs.mark_arrived([run.id], run.sender)
 
 
 def checked_summary(summary: str) -> str:
@@ -81,7 +107,7 @@ def checked_summary(summary: str) -> str:
 @atomic
 def record_noop(s: Services, conversation_id: str, summary: str, run_id: str | None) -> Run:
     summary = checked_summary(summary)
-    candidates = ledger.runs_in(s, conversation_id, "sent") + ledger.runs_in(s, conversation_id, "started")
+    candidates = s.store.runs.open_in(conversation_id, "sent") + s.store.runs.open_in(conversation_id, "started")
     if not candidates:
         raise Refusal("There is no open run in this conversation. Call schedule_noop only for a scheduled prompt.")
     matching = [run for run in candidates if run_id in (None, run.id)]
@@ -90,8 +116,10 @@ def record_noop(s: Services, conversation_id: str, summary: str, run_id: str | N
         choices = ", ".join(f"{run.id} (job {run.job})" for run in candidates[-10:])
         raise Refusal(f"{problem}. Set run to the id in the prompt's label. Open runs: {choices}.")
     [run] = matching
-    job = s.store.get(Job, run.job)
-    # A wakeup's run is kept in view until the turn ends, which decides whether its loop goes on.
-    ledger.move(s, run, "noop", summary=summary, closed_at=None if job.kind == "wakeup" else s.clock.now())
+    job, run.summary = s.store.jobs.get(run.job), summary
+    ledger.move(s, run, "noop")
+    if trigger_of(job).self_paced:
+        run.closed_at = None  # The end of its turn is still to come, and decides whether its loop goes on.
+        s.store.save(run)
     failures.count_success(s, job)
     return run

@@ -2,7 +2,7 @@
 
 from ..errors import Refusal
 from ..services import Services
-from ..store.records import LOCAL_USER, Conversation, Token
+from ..store.records import LOCAL_USER
 
 FIXED = "<<autonomous-loop>>"
 DYNAMIC = "<<autonomous-loop-dynamic>>"
@@ -31,8 +31,8 @@ def resolve(s: Services, prompt: str, project: str, conversation_id: str | None)
 
 
 def _is_limited_to_its_repo(s: Services, conversation_id: str | None) -> bool:
-    conversation = s.store.find(Conversation, conversation_id)
+    conversation = s.store.conversations.find(conversation_id)
     if conversation is None or conversation.principal == LOCAL_USER:
         return False
-    token = s.store.find(Token, conversation.principal)
+    token = s.store.tokens.find(conversation.principal)
     return token is None or token.repo is not None

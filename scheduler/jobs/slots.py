@@ -2,98 +2,84 @@
 
 from typing import NamedTuple
 
-from ..errors import Refusal
-from ..services import Services
-from ..store.records import Job
-from ..time.cadence import cadence_of
-from ..time.clock import NEVER
+from ..errors import UNREADABLE
+from ..services import WATCHES, Services
+from ..store.records import Cause, Job
 from ..time.durations import format_duration
 from ..time.instants import find_zone
-from ..watches import checks
-from . import ledger
+from ..time.triggers import trigger_of
+from . import ledger, notices, states
 
-ACTIVE = "ending IS NULL AND NOT paused"
-"""Spelled as in the index, which is otherwise not used."""
 MOST_CLAIMED_AT_ONCE = 500
-UNREADABLE = (Refusal, ValueError, TypeError, ArithmeticError)
-"""What working with a damaged row can raise."""
 
 
 class Passed(NamedTuple):
     missed: int
     latest: int
-    following: int | None
     final: bool
 
 
-def next_slot(s: Services, owner: str) -> int | None:
-    # The bound hides a damaged value, which SQLite sorts after every number.
-    return s.store.value(f"SELECT MIN(next_at) FROM jobs WHERE owner = ? AND {ACTIVE} AND next_at < ?", owner, NEVER)
-
-
-def claim_due(s: Services, owner: str) -> None:
+def claim_due(s: Services, owner: str | None) -> None:
+    """The slots of a conversation's jobs, or with None of the schedules."""
     now = s.clock.now()
-    due = f"owner = ? AND {ACTIVE} AND next_at <= ? ORDER BY next_at LIMIT {MOST_CLAIMED_AT_ONCE}"
-    for job in s.store.all(Job, due + s.store.database.skip_locked, owner, now):
-        if job.paused:
-            _set_aside(s, job)
-        elif passed := _pass_slots(s, job, now):
+    for job in s.store.jobs.claim_due(owner, now, MOST_CLAIMED_AT_ONCE):
+        if job.damage:
+            _set_aside(s, job, job.damage)
+        elif passed := pass_slots(s, job):
             _claim(s, job, passed, now)
-
-
-def skip_passed(s: Services, job: Job, reason: str, *, ends: bool = True) -> None:
-    """Record the slots up to now as one skipped run."""
-    if passed := _pass_slots(s, job, s.clock.now()):
-        _skip(s, job, passed, reason, ends)
-
-
-def is_last_wakeup(s: Services, job: Job, slot: int) -> bool:
-    return job.expires_at is not None and slot + s.settings.min_interval > job.expires_at
 
 
 def _claim(s: Services, job: Job, passed: Passed, now: int) -> None:
     if now - passed.latest > s.settings.catch_up:
-        _skip(s, job, passed, f"missed by more than catch_up ({format_duration(s.settings.catch_up)})")
-    elif job.watched:
-        checks.request_check(s, job, passed.latest, 1 + passed.missed, passed.final)
+        # If the person already knows that nothing was serving it, that is this slot's cause too.
+        known = notices.is_standing(s, job, "unserved")
+        late = f"missed by more than catch_up ({format_duration(s.settings.catch_up)})"
+        skip(s, job, passed, "unserved" if known else "missed", late)
+        return
+    notices.clear(s, job, ("unserved", "missed"))
+    if job.watched:
+        # Slots that pass during a slow check join the next one.
+        s.store.watches.request_check(job.id, passed.latest, 1 + passed.missed, passed.final)
+        s.store.save(job)
+        s.store.after_commit(lambda: s.recheck(WATCHES, 0))
     else:
         ledger.record_or_merge(s, job, passed.latest, passed.missed, passed.final)
 
 
-def _skip(s: Services, job: Job, passed: Passed, reason: str, ends: bool = True) -> None:
-    ledger.move(s, ledger.record(s, job, passed.latest, passed.missed, passed.final), "skipped", reason)
+def skip_passed(s: Services, job: Job, cause: Cause, reason: str) -> None:
+    """Record the slots up to now as one skipped run."""
+    if passed := pass_slots(s, job):
+        skip(s, job, passed, cause, reason)
+
+
+def skip(s: Services, job: Job, passed: Passed, cause: Cause, reason: str) -> None:
     if job.watched and passed.final:
-        s.store.run("UPDATE watches SET final = TRUE WHERE id = ?", job.id)
-    if ends:
-        ledger.end_if_spent(s, job)
+        s.store.watches.set_final(job.id, True)
+    ledger.drop(s, job, ledger.record(s, job, passed.latest, passed.missed, passed.final), "skipped", cause, reason)
 
 
-def _pass_slots(s: Services, job: Job, now: int) -> Passed | None:
-    if job.next_at is None or job.next_at > now:
+def pass_slots(s: Services, job: Job) -> Passed | None:
+    """Move `next_at` past now. The caller accounts for what passed, which saves the job."""
+    first, now, expires_at = job.next_at, s.clock.now(), job.expires_at
+    if first is None or first > now:
         return None
     try:
-        passed = _count_slots(s, job, job.next_at, now)
+        find_zone(job.timezone)
+        if (cadence := trigger_of(job).cadence(job)) is None:
+            job.next_at = None
+            return Passed(0, first, expires_at is not None and first + s.settings.min_interval > expires_at)
+        missed, latest = cadence.between(first, now if expires_at is None else min(now, expires_at))
+        following = cadence.after(latest)
     except UNREADABLE as error:
-        job.mark_damaged(f"its stored cadence cannot be read ({error})")
-        _set_aside(s, job)
+        _set_aside(s, job, f"its stored cadence cannot be read ({error})")
         return None
-    s.store.update(job, next_at=passed.following)
-    return passed
+    final = expires_at is not None and following > expires_at
+    job.next_at = None if final else following
+    return Passed(missed, latest, final)
 
 
-def _set_aside(s: Services, job: Job) -> None:
+def _set_aside(s: Services, job: Job, damage: str) -> None:
     """Pause a damaged job, on the record, so that the others go on."""
-    ledger.move(s, ledger.record(s, job, None), "failed", job.reason)
-    s.store.update(job, paused=True, reason=job.reason)
-    s.alert(job, "damaged", f"It was paused: {job.reason}.")
-
-
-def _count_slots(s: Services, job: Job, first: int, now: int) -> Passed:
-    find_zone(job.timezone)
-    if not job.recurring:
-        return Passed(0, first, None, job.kind == "wakeup" and is_last_wakeup(s, job, first))
-    cadence = cadence_of(job)
-    missed, latest = cadence.between(first, now if job.expires_at is None else min(now, job.expires_at))
-    following = cadence.after(latest)
-    final = job.expires_at is not None and following > job.expires_at
-    return Passed(missed, latest, None if final else following, final)
+    if job.state == "active":
+        states.move(s, job, "paused", "damaged", f"{damage}; delete it and create it again")
+        ledger.drop(s, job, ledger.record(s, job, None), "failed", "damaged", job.reason or damage)

@@ -8,56 +8,42 @@ from zoneinfo import ZoneInfo
 
 from ..errors import Refusal, shown
 from ..settings import Settings
-from ..store.records import Job, JobKind
+from ..store.records import TriggerKind
 from ..time.cadence import Calendar, parse_calendar
 from ..time.cron_syntax import parse_cron
 from ..time.cron_words import describe_cron
 from ..time.durations import DAY, MINUTE, SECOND, format_duration, parse_duration
 from ..time.instants import find_zone, iso, parse_moment, to_local
+from ..time.triggers import TRIGGERS, When
 from ..time.weekly import parse_clock_time, parse_weekly
 
+LONGEST_TEXT = 10_000
 MOST_JITTER_LATE = 30 * MINUTE
 MOST_JITTER_EARLY = 90 * SECOND
 
 
 @dataclass(frozen=True)
-class When:
-    """A cadence as its author wrote it."""
-
-    cron: str | None = None
-    every: str | None = None
-    at: str | None = None
-    recurring: bool | None = None
-    timezone: str | None = None
-    days: str | None = None
-    times: str | None = None
-
-    @classmethod
-    def of(cls, job: Job) -> "When":
-        """What would make this job's cadence again."""
-        if job.kind == "times":
-            days, _, times = job.spec.partition(" ")
-            return cls(days=days, times=times)
-        if job.kind == "every":
-            return cls(every=format_duration(int(job.spec)), recurring=job.recurring)
-        if job.kind == "at":
-            return cls(at=iso(int(job.spec), job.timezone))
-        return cls(cron=job.spec, recurring=job.recurring) if job.kind == "cron" else cls()
-
-
-@dataclass(frozen=True)
 class Timing:
-    kind: JobKind
+    """A job's trigger, with its first slot."""
+
+    trigger: TriggerKind
     spec: str
     timezone: str
-    recurring: bool
-    first: int
+    first: int | None
     human: str
+    anchor_at: int = 0
     jitter_ms: int = 0
     notes: tuple[str, ...] = ()
 
+    @property
+    def recurring(self) -> bool:
+        return TRIGGERS[self.trigger].recurring
+
 
 def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing:
+    for name in ("every", "at", "days", "times", "timezone"):
+        if len(text := getattr(when, name) or "") > LONGEST_TEXT:
+            raise Refusal(f"{name} {shown(text)} has {len(text)} characters; the limit is {LONGEST_TEXT}. Shorten it.")
     given = [name for name in ("cron", "every", "at", "times") if getattr(when, name)]
     if when.days and not when.times:
         raise Refusal(f"days {shown(when.days)} needs times to go with it, such as 09:00,18:00.")
@@ -73,17 +59,20 @@ def plan_timing(when: When, settings: Settings, now: int, job_id: str) -> Timing
     elif when.times:
         weekly = parse_weekly(when.days or "daily", when.times)
         first = Calendar(weekly, zone).after(now)
-        timing = Timing("times", weekly.text, zone.key, recurring, first, f"{describe_cron(weekly)} ({zone.key})")
+        timing = Timing("calendar", weekly.text, zone.key, first, f"{describe_cron(weekly)} ({zone.key})")
     elif when.every:
-        timing = _from_every(when.every, recurring, zone, now, settings.min_interval)
+        timing = _from_every(when.every, zone, now, settings.min_interval)
     elif recurring:
         raise Refusal(f"at {shown(when.at)} is one moment, so recurring cannot be true. To repeat, use cron or every.")
     else:
-        moment = _parse_at(when.at or "", zone, now)
-        timing = Timing("at", str(moment), zone.key, False, moment, "")
-    if settings.jitter and timing.kind != "every":
-        timing = _jittered(timing, zone, now, zlib.crc32(job_id.encode()) / 2**32)
-    return timing if recurring else replace(timing, human=f"once at {iso(timing.first, zone.key)}")
+        timing = Timing("once", "", zone.key, _parse_at(when.at or "", zone, now), "")
+    fraction = zlib.crc32(job_id.encode()) / 2**32 if settings.jitter and not when.every else None
+    if recurring:
+        return timing if fraction is None else _jittered(timing, zone, fraction)
+    asked = timing.first or now
+    first = asked - _early_jitter(asked, zone, now, fraction or 0)
+    spec, human = f"{given[0]} {timing.spec}".strip(), f"once at {iso(first, zone.key)}"
+    return replace(timing, trigger="once", spec=spec, first=first, anchor_at=asked, human=human)
 
 
 def _from_cron(expression: str, recurring: bool, zone: ZoneInfo, now: int) -> Timing:
@@ -95,17 +84,15 @@ def _from_cron(expression: str, recurring: bool, zone: ZoneInfo, now: int) -> Ti
             f"cron {shown(expression)} matched at {iso(recent, zone.key)}, which has passed, and next matches at "
             f"{iso(first, zone.key)}. It is now {iso(now, zone.key)}. Give a later time, or use at for that far date."
         )
-    return Timing("cron", cron.text, zone.key, recurring, first, f"{describe_cron(cron)} ({zone.key})")
+    return Timing("calendar", cron.text, zone.key, first, f"{describe_cron(cron)} ({zone.key})")
 
 
-def _from_every(text: str, recurring: bool, zone: ZoneInfo, now: int, floor_ms: int) -> Timing:
+def _from_every(text: str, zone: ZoneInfo, now: int, floor_ms: int) -> Timing:
     asked = parse_duration(text)
     period = max(asked, floor_ms)
     words = format_duration(period)
     notes = (f"every {format_duration(asked)} is below the minimum interval, so it was clamped to {words}.",)
-    return Timing(
-        "every", str(period), zone.key, recurring, now + period, f"every {words}", 0, notes * (period > asked)
-    )
+    return Timing("interval", str(period), zone.key, now + period, f"every {words}", now, 0, notes * (period > asked))
 
 
 def _parse_at(text: str, zone: ZoneInfo, now: int) -> int:
@@ -124,18 +111,19 @@ def _parse_at(text: str, zone: ZoneInfo, now: int) -> int:
     return moment
 
 
-def _jittered(timing: Timing, zone: ZoneInfo, now: int, fraction: float) -> Timing:
-    if timing.recurring:
-        calendar = Calendar(parse_calendar(timing.kind, timing.spec), zone)
-        slots = [timing.first]
-        # Sixty slots cover a whole hour's pattern, which holds the shortest gap that matters.
-        for _ in range(60):
-            slots.append(calendar.after(slots[-1]))
-        half_period = min(later - earlier for earlier, later in pairwise(slots)) // 2
-        offset = int(fraction * min(half_period, MOST_JITTER_LATE) / SECOND) * SECOND
-        human = f"{timing.human}, plus {format_duration(offset)} of jitter"
-        return replace(timing, first=timing.first + offset, jitter_ms=offset, human=human)
-    if timing.first % MINUTE or to_local(timing.first, zone).minute % 30:
-        return timing
-    offset = int(fraction * min(MOST_JITTER_EARLY, timing.first - now) / SECOND) * SECOND
-    return replace(timing, first=timing.first - offset)
+def _jittered(timing: Timing, zone: ZoneInfo, fraction: float) -> Timing:
+    calendar = Calendar(parse_calendar(timing.spec), zone)
+    slots = [timing.first or 0]
+    # Sixty slots cover a whole hour's pattern, which holds the shortest gap that matters.
+    for _ in range(60):
+        slots.append(calendar.after(slots[-1]))
+    half_period = min(later - earlier for earlier, later in pairwise(slots)) // 2
+    offset = int(fraction * min(half_period, MOST_JITTER_LATE) / SECOND) * SECOND
+    human = f"{timing.human}, plus {format_duration(offset)} of jitter"
+    return replace(timing, first=slots[0] + offset, jitter_ms=offset, human=human)
+
+
+def _early_jitter(moment: int, zone: ZoneInfo, now: int, fraction: float) -> int:
+    if not fraction or moment % MINUTE or to_local(moment, zone).minute % 30:
+        return 0
+    return int(fraction * min(MOST_JITTER_EARLY, moment - now) / SECOND) * SECOND

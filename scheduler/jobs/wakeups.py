@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from ..delivery.conversations import Identity
 from ..errors import Refusal, shown
 from ..services import Services, atomic
-from ..store.records import Conversation, Job, Run
+from ..store.records import Cause, Identity, Job, Run
 from ..time.durations import HOUR, SECOND, format_duration
 from ..time.instants import iso
-from . import ledger, lifecycle
+from ..time.triggers import trigger_of
+from . import ledger, states, steering
+from .creating import check_token_room, new_job
+from .finding import is_in_its_turn
 from .prompts import check_prompt
 from .timing import Timing
 
@@ -39,9 +41,9 @@ def arm(s: Services, who: Identity, delay_seconds: float, prompt: str, reason: s
     _refuse_if_just_deleted(s, who.id)
     job = _current(s, who.id)
     # Rewording the prompt from inside a loop continues the chain, so it does not buy another week.
-    if job and (job.prompt == prompt or job.ending == "fired"):
+    if job and (job.prompt == prompt or job.state == "fired"):
         expires_at = job.expires_at
-        last = s.store.find(Run, job.last_run)
+        last = s.store.runs.find(job.last_run)
         if expires_at is not None and (now >= expires_at or (last and last.final)):
             raise Refusal(
                 f"This loop expires at {iso(expires_at, job.timezone)} and has had its final run. "
@@ -52,55 +54,59 @@ def arm(s: Services, who: Identity, delay_seconds: float, prompt: str, reason: s
             notes.append("The loop is about to expire, so this wakeup is its final one.")
     if job and job.prompt != prompt:
         notes.append(f"This replaced the loop {job.id} ({shown(job.prompt)}), which has ended.")
-        lifecycle.remove(s, job, "a new wakeup replaced it")
+        steering.remove(s, job, "agent", "a new wakeup replaced it")
         job = None
     human = f"self-paced, in {format_duration(delay)}"
     if job:
-        if waiting := ledger.waiting_run(s, job):
-            ledger.move(s, waiting, "cancelled", "a new wakeup replaced it")
-        ledger.revive_job(s, job)
         # A clock that stepped back must not give two wakeups the same slot.
         slot = now + delay
-        while s.store.run("SELECT 1 FROM runs WHERE job = ? AND slot = ?", job.id, slot):
+        while s.store.runs.has_slot(job.id, slot):
             slot += 1
-        s.store.update(job, spec=str(delay), human=human, next_at=slot, reason=reason)
-        s.changed(who.id, slot)
-        if job.paused:
+        job.spec, job.human, job.next_at, job.reason = str(delay), human, slot, reason
+        states.revive(s, job)
+        s.store.save(job)
+        if waiting := ledger.waiting_run(s, job):
+            ledger.drop(s, job, waiting, "cancelled", "agent", "a new wakeup replaced it")
+        s.job_changed(job, slot)
+        if job.state == "paused":
             notes.append(f"The loop is paused, and waits until the user runs `wakeloop resume {job.id}`.")
     else:
-        timing = Timing("wakeup", str(delay), s.settings.zone_name, False, now + delay, human)
-        job = lifecycle.new_job(s, s.store.new_id(Job), timing, prompt, who.project, who.id, who.id)
+        check_token_room(s, who)
+        timing = Timing("wakeup", str(delay), s.settings.zone_name, now + delay, human)
+        job = new_job(s, s.store.jobs.new_id(), timing, prompt, who.project, "conversation", who)
         job.expires_at, job.reason = expires_at, reason
-        ledger.add_job(s, job)
-    s.store.update(s.store.get(Conversation, who.id), active_at=now)
+        states.add(s, job)
+    s.store.conversations.set_active_at(who.id, now)
     return Armed(job, delay, abs(delay - asked) >= 1, notes)
 
 
 @atomic
-def stop(s: Services, conversation_id: str, reason: str) -> Job | None:
+def stop(s: Services, conversation_id: str, cause: Cause, reason: str) -> Job | None:
     """End the conversation's loop, and return it if there was one."""
     job = _current(s, conversation_id)
     if job:
-        lifecycle.remove(s, job, reason)
-        last = s.store.find(Run, job.last_run)
+        steering.remove(s, job, cause, reason)
+        last = s.store.runs.find(job.last_run)
         if last and not last.reason:
-            s.store.update(last, reason=f"the loop ended: {reason}")
+            ledger.explain(s, last, f"the loop ended: {reason}")
     return job
+
+
+def end_if_not_rearmed(s: Services, job: Job, run: Run, reason: str) -> None:
+    """The turn of `run` is over. If it was a loop's and set no wakeup, the loop ends."""
+    if not trigger_of(job).self_paced or job.next_at is not None or ledger.waiting_run(s, job):
+        return
+    if job.is_live or job.state == "fired":
+        states.move(s, job, "finished", "as planned" if run.final else "loop ended", reason)
+        ledger.explain(s, run, run.reason or f"the loop ended: {reason}")
 
 
 def _refuse_if_just_deleted(s: Services, conversation_id: str) -> None:
     """The turn that was under way when a person deleted a loop must not start it again."""
-    deleted = "creator = ? AND kind = 'wakeup' AND ending = 'deleted' AND reason = ? ORDER BY created_at DESC"
-    job = s.store.first(Job, deleted, conversation_id, lifecycle.DELETED_BY_USER)
-    if job and lifecycle.is_in_its_turn(s, job):
+    job = s.store.jobs.loop_deleted_by_user(conversation_id)
+    if job and is_in_its_turn(s, job):
         raise Refusal(f"The user deleted this loop ({job.id}) during this turn. Finish without setting a wakeup.")
 
 
 def _current(s: Services, conversation_id: str) -> Job | None:
-    """The pending wakeup, or the one whose turn is under way."""
-    return s.store.first(
-        Job,
-        "creator = ? AND kind = 'wakeup' AND (ending IS NULL OR (ending = 'fired' AND ended_at > ?)) "
-        "ORDER BY created_at DESC",
-        *(conversation_id, s.clock.now() - CHAIN_LAPSES_AFTER),
-    )
+    return s.store.jobs.current_loop(conversation_id, s.clock.now() - CHAIN_LAPSES_AFTER)

@@ -1,146 +1,110 @@
-"""The record of a run that `wakeloop serve` starts an agent for: beginning, questions, and ending."""
+"""The record of a run that `wakeloop serve` starts an agent for: its beginning and its ending."""
 
 import os
 import re
-from typing import Literal
+from typing import NamedTuple
 
 from ..delivery import turns
-from ..errors import Missing, Refusal, shown
-from ..jobs import failures, ledger
+from ..jobs import failures, gate, ledger, states
+from ..ports.delivery import AGENT_ROUTE
+from ..ports.worktrees import Saved, Work
 from ..services import Services, atomic
-from ..store.records import SCHEDULES, AgentRun, Asking, Job, Run, Schedule
-from ..watches import checks
+from ..store.content import Content, Part
+from ..store.records import AgentRun, Job, Run
+from ..text import brief
+from . import archiving, asking
 
-AGENT_ROUTE = "agent"
-LONGEST_ANSWER = 65_536
-LONGEST_REPLY = 20_000
-ALLOW, DENY = "allow", "deny"
+LONGEST_REPLY = 100_000
 _QUESTION_MARK = re.compile(r"[?\uff1f][\s*_`\"')\]]*$", re.MULTILINE)
 
 
-def working_count(s: Services) -> int:
-    """A run that waits for a person holds no place."""
-    return s.store.value(
-        "SELECT COUNT(*) FROM agent_runs WHERE node IS NOT NULL AND machine = ? AND asking IS NULL", s.machine
-    )
+class Ending(NamedTuple):
+    """How an agent's turn ended."""
 
-
-def find_run(s: Services, run_id: str) -> Run:
-    run = s.store.find(Run, run_id.strip().lower())
-    if run is None:
-        raise Missing(f"There is no run {shown(run_id)}. `wakeloop runs` shows the ids.")
-    return run
+    text: str
+    """Its reply, or the error."""
+    failed: bool
+    asks: bool = False
+    """It waits for a person to read its plan or question."""
+    work: Work = Work()
+    saved: Saved | None = None
+    """Set if its worktree has been removed."""
+    stays_because: str | None = None
+    """Why a worktree with no work in it could not be."""
 
 
 def begin(s: Services, job: Job, run: Run, session: str | None = None) -> None:
     """Take a run for this process, for its first turn or the one after an answer."""
-    agent_run = s.store.find(AgentRun, run.id)
+    agent_run = s.store.agent_runs.find(run.id)
     if agent_run is None:
-        agent_run = s.store.insert(AgentRun(run.id, s.machine, job.project, os.urandom(16).hex(), session=session))
-        if schedule := s.store.find(Schedule, job.id):
-            s.store.update(agent_run, planning=schedule.plan_first)
-            s.store.update(schedule, skipped=0)
-            checks.attach(s, job, run)
+        agent_run = AgentRun(run.id, s.machine, job.project, os.urandom(16).hex(), "open" if run.fresh else "archived")
+        if session:
+            agent_run.session, agent_run.session_microusd = session, s.store.agent_runs.session_total(session)
+        s.store.insert(agent_run)
+        if schedule := s.store.schedules.find(job.id):
+            agent_run.planning, schedule.skipped, run.sent_at = schedule.plan_first, 0, s.clock.now()
+            s.store.save(schedule)
+            gate.attach_change(s, job, run)
             ledger.count_turn(s, job, run)
-    s.store.update(agent_run, node=s.node, server=None)
-    ledger.move(s, run, "started", sent_at=run.sent_at or s.clock.now(), route=run.route or AGENT_ROUTE)
-    ledger.end_if_spent(s, job)
+    agent_run.node, agent_run.server, run.route = s.node, None, run.route or AGENT_ROUTE
+    s.store.save(agent_run)
+    ledger.move(s, run, "started")
 
 
 @atomic
-def ask(s: Services, run_id: str, asking: Asking, question: str) -> bool:
-    """Leave a run waiting for a person. False if it has ended, so that nobody would see the question."""
-    run, agent_run = s.store.get(Run, run_id), s.store.get(AgentRun, run_id)
-    if run.state != "started":
-        return False
-    question = question[-LONGEST_REPLY:] if asking == "question" else question[:LONGEST_REPLY]
-    s.store.update(agent_run, asking=asking, question=question, answer=None, asked=agent_run.asked + 1)
-    what = {"permission": "asks for permission", "question": "has a question", "plan": "has a plan to approve"}[asking]
-    ledger.move(s, run, "waiting", f"the agent {what}")
-    excerpt = question[-200:] if asking == "question" else question[:200]
-    s.announce(run.job, f"The agent {what}: {excerpt}\nwakeloop answer {run.id}")
-    s.changed(SCHEDULES)
-    return True
-
-
-def waiting_question(s: Services, run_id: str) -> tuple[Run, AgentRun]:
-    run = find_run(s, run_id)
-    agent_run = s.store.find(AgentRun, run.id)
-    if run.state != "waiting" or agent_run is None or agent_run.answer is not None:
-        raise Refusal(
-            f"Run {run.id} is {run.state} and has nothing to answer. `wakeloop runs` shows which are waiting."
-        )
-    return run, agent_run
-
-
-@atomic
-def answer(s: Services, run_id: str, reply: str, asked: int | None = None) -> Run:
-    """`reply` is `allow`, `deny` or any text. `asked` guards against answering a newer question unseen."""
-    run, agent_run = waiting_question(s, run_id)
-    if asked not in (None, agent_run.asked):
-        raise Refusal(f"Run {run.id} has asked something else since. Read that first.")
-    if not reply.strip() or len(reply) > LONGEST_ANSWER or "\0" in reply:
-        raise Refusal(f"The answer {shown(reply)} must hold 1 to {LONGEST_ANSWER} characters and no NUL.")
-    verdict = reply.strip().lower()
-    if agent_run.asking == "permission":
-        if verdict not in (ALLOW, DENY):
-            raise Refusal(f"Run {run.id} asks for permission, and {shown(reply)} is no verdict. Answer allow or deny.")
-        s.store.update(agent_run, answer=verdict, asking=None, question=None)
+def finish(s: Services, run_id: str, ending: Ending) -> None:
+    run, agent_run = s.store.runs.get(run_id), s.store.agent_runs.get(run_id)
+    if agent_run.node != s.node:
+        return  # This is a second try at a commit that went through, or another process took ours for dead.
+    text = ending.text.strip()
+    agent_run.node = agent_run.follow_up = None
+    agent_run.work_branch = ending.work.branch or agent_run.work_branch
+    if not ending.failed:
+        agent_run.reply = text if len(text) <= LONGEST_REPLY else f"[The start is cut.] {text[-LONGEST_REPLY:]}"
+    if run.state == "noop" and ending.work.kinds:  # It went on to change things.
+        run.summary, agent_run.archive_state = None, "open"
         ledger.move(s, run, "started")
-    elif (agent_run.asking, verdict) == ("plan", DENY):
-        s.store.update(agent_run, asking=None, question=None)
-        ledger.move(s, run, "cancelled", "its plan was turned down")
-    else:
-        if (agent_run.asking, verdict) == ("plan", ALLOW):
-            reply = "The plan is approved. Carry it out."
-            s.store.update(agent_run, planning=False)
-        s.store.update(
-            agent_run, answer={ALLOW: "Yes.", DENY: "No."}.get(reply.lower(), reply), asking=None, question=None
-        )
-        ledger.move(s, run, "due", "answered", latest_at=s.clock.now())
-    s.changed(SCHEDULES)
-    return run
-
-
-@atomic
-def finish(
-    s: Services, run_id: str, outcome: Literal["done", "failed"], text: str, work: list[str], can_ask: bool
-) -> None:
-    """Record how the agent's turn ended. `text` is its reply, or the error."""
-    run, agent_run = s.store.get(Run, run_id), s.store.get(AgentRun, run_id)
-    job, text = s.store.get(Job, run.job), text.strip()
-    s.store.update(agent_run, node=None, asking=None, question=None, answer=None)
-    s.changed(SCHEDULES)
-    if outcome == "done":
-        s.store.update(agent_run, reply=text[-LONGEST_REPLY:])
+    s.store.save(agent_run)
+    s.store.requests.forget_owed(run.id)
+    s.signal_servers()
     if run.state == "waiting":
         ledger.move(s, run, "started")
-    if run.conversation != SCHEDULES:
-        return turns.report(s, run.conversation or "", outcome, [run.id], text[:500] if outcome == "failed" else None)
-    if run.state == "noop" and work:
-        ledger.reopen(s, run)
-    if run.state != "started":
-        return None
-    if outcome == "done" and can_ask and (agent_run.planning or _ends_on_question(text)):
-        ask(s, run.id, "plan" if agent_run.planning else "question", text)
-        return None
-    left = f"It left {' and '.join(work)} on {agent_run.branch}." if work else ""
-    summary = " ".join(text.split())[: turns.LONGEST_SUMMARY]
-    closed_at = None if work else s.clock.now()
-    if outcome == "done":
-        ledger.move(s, run, "done", left or None, summary=summary or None, closed_at=closed_at)
-        failures.count_success(s, job)
+    if not run.fresh:
+        turns.report(s, run.conversation or "", "failed" if ending.failed else "done", [run.id], text)
+    elif ending.asks and run.state == "started":
+        part = Part("plan" if agent_run.planning else "text", text)
+        asking.ask(s, run.id, "plan" if agent_run.planning else "question", Content("", (part,)))
     else:
-        ledger.move(s, run, "failed", f"{summary} {left}".strip(), closed_at=closed_at)
-        failures.count_failure(s, job, run, summary)
-    if not (outcome == "failed" and job.alerted_at == s.clock.now()):
-        s.announce(job.id, f"Run {run.id} {'finished' if outcome == 'done' else 'failed'}. {left} {summary}")
-    return None
+        _conclude(s, s.store.jobs.get(run.job), run, agent_run, ending)
 
 
-def _ends_on_question(reply: str) -> bool:
+def _conclude(s: Services, job: Job, run: Run, agent_run: AgentRun, ending: Ending) -> None:
+    summary, left = brief(ending.text, turns.LONGEST_SUMMARY), ""
+    if ending.saved:
+        archiving.note_saved(s, agent_run, ending.saved)
+        left = " ".join(archiving.whereabouts(ending.saved))
+    elif ending.work.kinds:
+        left = f"It left {' and '.join(ending.work.kinds)}, in {agent_run.folder}."
+    if run.state != "started":
+        if left and run.state == "cancelled" and agent_run.archive_state != "requested":
+            ledger.explain(s, run, f"{run.reason}. {left}")
+            s.announce(job, f"Run {run.id} was stopped. {left}")
+    elif ending.failed:
+        if not failures.fail(s, job, run, f"{summary} {left}".strip()) and left:
+            s.announce(job, f"Run {run.id} failed too. {left}")
+    else:
+        run.summary = summary or None
+        ledger.move(s, run, "done", left or None)
+        failures.count_success(s, job)
+        s.announce(job, " ".join(filter(None, [f"Run {run.id} finished.", left, summary])))
+    if ending.stays_because:
+        archiving.keep_open(s, job, run, agent_run, ending.stays_because)
+    states.end_if_spent(s, job)
+
+
+def ends_on_question(reply: str) -> bool:
     """A question often comes just before a list of options, so the last two paragraphs count if the last is a list."""
-    *earlier, last = re.split(r"\n\s*\n", reply)
+    *earlier, last = re.split(r"\n\s*\n", reply.strip())
     is_list = re.match(r"\s*(?:[-*]|\w[.)])\s", last)
     return bool(_QUESTION_MARK.search("\n".join([*earlier[-1:], last]) if is_list else last))
 
@@ -148,8 +112,9 @@ def _ends_on_question(reply: str) -> bool:
 @atomic
 def claim_for_server(s: Services, run_id: str, key: str | None) -> Run | None:
     """The run that a starting `wakeloop mcp` belongs to: it is the one we injected, or else the first."""
-    agent_run = s.store.find(AgentRun, run_id)
-    if agent_run is None or agent_run.node is None or (agent_run.server and key != agent_run.key):
+    agent_run = s.store.agent_runs.find(run_id)
+    if agent_run is None or agent_run.node is None or (agent_run.server not in (None, s.node) and key != agent_run.key):
         return None
-    s.store.update(agent_run, server=s.node)
-    return s.store.get(Run, run_id)
+    agent_run.server = s.node
+    s.store.save(agent_run)
+    return s.store.runs.get(run_id)

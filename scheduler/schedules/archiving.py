@@ -1,107 +1,134 @@
-"""Closing a schedule's runs without ever destroying work. These call git, so they block."""
-
-from typing import NamedTuple
+"""Closing a schedule's runs. A run counts as archived only once all that it made is kept."""
 
 from ..delivery import turns
 from ..errors import Refusal
-from ..jobs import failures, ledger, lifecycle
+from ..jobs import failures, ledger, notices, states
+from ..jobs.finding import find_run
+from ..ports.worktrees import Saved, Work
 from ..services import Services, atomic
-from ..store.records import SCHEDULES, AgentRun, Job, Run
-from . import admission, agent_runs
-from .servers import serving_notes
+from ..store.records import AgentRun, Job, Run
 
 
-class Archived(NamedTuple):
-    run: Run
-    kept_branch: str | None
-
-
-def record_noop(s: Services, run_id: str, summary: str, work: list[str]) -> Run:
-    """`work` is what a look at the worktree has just found."""
-    summary = turns.checked_summary(summary)
-    if work:
+@atomic
+def record_noop(s: Services, run_id: str, summary: str, work: Work) -> Run:
+    """`work` is what the worktree has just been found to hold."""
+    summary, run, agent_run = turns.checked_summary(summary), s.store.runs.get(run_id), s.store.agent_runs.get(run_id)
+    if work.kinds:
         raise Refusal(
-            f"This run has {' and '.join(work)}, so it is not a no-op and stays open. "
+            f"This run has {' and '.join(work.kinds)}, so it is not a no-op and stays open. "
             "Finish the work and report it, or undo it first."
         )
-    return _close_quietly(s, run_id, summary)
-
-
-@atomic
-def _close_quietly(s: Services, run_id: str, summary: str) -> Run:
-    run = s.store.get(Run, run_id)
     if run.state != "started":
         raise Refusal(f"There is no open run: {run.id} is {run.state}.")
-    ledger.move(s, run, "noop", summary=summary)
-    failures.count_success(s, s.store.get(Job, run.job))
+    run.summary, agent_run.archive_state = summary, "requested"
+    s.store.save(agent_run)
+    ledger.move(s, run, "noop")
+    failures.count_success(s, s.store.jobs.get(run.job))
     return run
 
 
-def archive(s: Services, run_id: str, *, save: bool) -> Archived:
-    run = agent_runs.find_run(s, run_id)
-    if run.conversation != SCHEDULES:
+def archive(s: Services, run_id: str, *, save: bool) -> tuple[Run, list[str]]:
+    """At a person's word. It calls git, so it blocks."""
+    run = find_run(s, run_id)
+    if not run.fresh:
         raise Refusal(f"Run {run.id} belongs to a conversation. Only a schedule's runs are archived.")
-    agent_run, branch = s.store.find(AgentRun, run.id), None
-    if agent_run and agent_run.folder and agent_run.machine == s.machine:
-        if not save and s.worktrees.has_uncommitted(agent_run):
-            raise Refusal(
-                f"Run {run.id} has uncommitted changes in {agent_run.folder}. Commit or discard them there, "
-                f"or use `wakeloop archive {run.id} --save` to commit them to {agent_run.branch}."
-            )
-        if agent_run.node is None:
-            branch = s.worktrees.remove(agent_run)
-            forget_worktree(s, run.id, branch)
-    # A worktree that is in use, or on another machine, is removed by its server, which saves what is in it.
-    return Archived(close(s, run.id), branch)
+    agent_run = s.store.agent_runs.find(run.id)
+    here = agent_run is not None and agent_run.machine == s.machine
+    if agent_run and agent_run.folder and here and not save and s.worktrees.has_uncommitted(agent_run):
+        raise Refusal(
+            f"Run {run.id} has uncommitted changes in {agent_run.folder}. Commit or discard them there, "
+            f"or use `wakeloop archive {run.id} --save` to commit them to {agent_run.branch}."
+        )
+    agent_run = _request(s, run.id)
+    if agent_run is None:
+        notes = list[str]()
+    elif agent_run.archive_state == "archived":
+        notes = whereabouts(Saved(agent_run.work_branch, tuple((agent_run.refs or "").splitlines()), agent_run.kept))
+    elif agent_run.node or not here:
+        notes = [f"`wakeloop serve` now stops its agent and keeps its work. `wakeloop runs {run.id}` will say where."]
+        s.signal_servers()
+    else:
+        saved = remove_worktree(s, agent_run)
+        record_removal(s, run.id, saved, announce=False)
+        if isinstance(saved, str):
+            raise Refusal(f"Run {run.id} stays open: {saved}")
+        notes = whereabouts(saved)
+    return s.store.runs.get(run.id), notes
 
 
 @atomic
-def close(s: Services, run_id: str, reason: str | None = None) -> Run:
-    run = s.store.get(Run, run_id)
-    if run.state in ledger.TRANSITIONS:
-        ledger.move(s, run, "cancelled", "it was archived")
-        s.store.run("UPDATE agent_runs SET asking = NULL, question = NULL WHERE id = ?", run.id)
-        ledger.end_if_spent(s, s.store.get(Job, run.job))
-    elif run.closed_at is None:
-        s.store.update(run, closed_at=s.clock.now(), reason=reason or run.reason)
-    s.changed(SCHEDULES)
-    return run
+def _request(s: Services, run_id: str) -> AgentRun | None:
+    """From here on, no answer can start its agent again."""
+    run, agent_run = s.store.runs.get(run_id), s.store.agent_runs.find(run_id)
+    if agent_run and agent_run.archive_state == "open":
+        agent_run.archive_state = "requested"
+        s.store.save(agent_run)
+    if run.closed_at is None:
+        ledger.drop(s, s.store.jobs.get(run.job), run, "cancelled", "user", "it was archived")
+    return agent_run
+
+
+def remove_worktree(s: Services, agent_run: AgentRun) -> Saved | str:
+    """Where its work is now, or why the worktree must stay. It blocks, and does not use the store."""
+    try:
+        if agent_run.folder:
+            return s.worktrees.remove(agent_run)
+        s.worktrees.abandon(agent_run.repo, agent_run.id)
+    except (Refusal, OSError) as refusal:
+        return str(refusal)
+    return Saved()
+
+
+def remove_if_settled(s: Services, agent_run: AgentRun) -> Saved | str | None:
+    """The same, for a run that is to be archived or whose work is merged or gone. None for any other."""
+    try:
+        if agent_run.archive_state == "open" and agent_run.folder and not s.worktrees.is_settled(agent_run):
+            return None
+    except (Refusal, OSError):
+        return None  # What cannot be read just now stays as it is.
+    return remove_worktree(s, agent_run)
 
 
 @atomic
-def forget_worktree(s: Services, run_id: str, kept_branch: str | None) -> None:
-    s.store.update(s.store.get(AgentRun, run_id), folder=None, branch=kept_branch)
+def record_removal(s: Services, run_id: str, saved: Saved | str, *, announce: bool) -> None:
+    run, agent_run = s.store.runs.get(run_id), s.store.agent_runs.get(run_id)
+    job = s.store.jobs.get(run.job)
+    if agent_run.archive_state == "archived":
+        return
+    if isinstance(saved, str):
+        keep_open(s, job, run, agent_run, saved)
+        return
+    asked_for = agent_run.archive_state == "requested"
+    note_saved(s, agent_run, saved)
+    run.closed_at = s.clock.now()  # Its history, and so its kept files, count their days from here.
+    s.store.save(run)
+    notices.clear(s, job, ["unarchived"])
+    if announce and (saved.kept or saved.refs or (asked_for and saved.branch)):
+        s.announce(job, " ".join([f"Run {run.id} was archived.", *whereabouts(saved)]))
+    states.end_if_spent(s, job)
+    s.signal_servers()
 
 
-def reviewable(s: Services) -> list[AgentRun]:
-    """Runs on this machine whose agent has gone, and that are still open or still have a worktree."""
-    ended = "SELECT id FROM runs WHERE conversation = ? AND state IN ('done', 'failed') AND closed_at IS NULL"
-    closed = "EXISTS (SELECT 1 FROM runs WHERE runs.id = agent_runs.id AND closed_at IS NOT NULL)"
-    found = s.store.all(AgentRun, f"id IN ({ended})", SCHEDULES) + s.store.all(
-        AgentRun, f"folder IS NOT NULL AND {closed}"
-    )
-    return [agent_run for agent_run in found if agent_run.node is None and agent_run.machine == s.machine]
+def note_saved(s: Services, agent_run: AgentRun, saved: Saved) -> None:
+    agent_run.archive_state, agent_run.folder = "archived", None
+    agent_run.work_branch, agent_run.refs, agent_run.kept = saved.branch, "\n".join(saved.refs) or None, saved.kept
+    s.store.save(agent_run)
 
 
-def run_now(s: Services, job_id: str) -> tuple[Run, list[str]]:
-    """Run any job by hand. A schedule whose previous run is open is skipped at once."""
-    job = lifecycle.find(s, job_id)
-    if job.owner != SCHEDULES:
-        return lifecycle.run_now(s, job.id)
-    for agent_run in reviewable(s):
-        run = s.store.get(Run, agent_run.id)
-        if run.job == job.id and run.closed_at is None and s.worktrees.is_settled(agent_run):
-            close(s, run.id)
-    return _start_by_hand(s, job.id)
+def keep_open(s: Services, job: Job, run: Run, agent_run: AgentRun, why: str) -> None:
+    agent_run.archive_state = "open"
+    s.store.save(agent_run)
+    notices.post(s, job, "unarchived", f"Run {run.id} stays open, so later slots are skipped: {why}", run)
+
+
+def whereabouts(saved: Saved) -> list[str]:
+    notes = [f"Its work is on the branch {saved.branch}."] * bool(saved.branch)
+    notes += [f"Its other commits are under {', '.join(saved.refs)}."] * bool(saved.refs)
+    return notes + [f"Files that git does not keep are in {saved.kept}"] * bool(saved.kept)
 
 
 @atomic
-def _start_by_hand(s: Services, job_id: str) -> tuple[Run, list[str]]:
-    job = lifecycle.runnable(s, job_id)
-    earlier = admission.blocking_run(s, job)
-    run = ledger.record(s, job, None)
-    if earlier:
-        admission.skip_for_overlap(s, job, run, earlier)
-        return run, [f"It was skipped: {run.reason}. To free it: wakeloop archive {earlier.id}"]
-    s.changed(SCHEDULES)
-    return run, serving_notes(s)
+def forget_kept(s: Services, run_id: str) -> None:
+    agent_run = s.store.agent_runs.get(run_id)
+    agent_run.kept = None
+    s.store.save(agent_run)

@@ -1,19 +1,19 @@
 """The part of `wakeloop serve` that starts schedules' runs and tidies up after them."""
 
 import logging
-from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import anyio.to_thread
 
-from ..engine import Engine, until_stored
-from ..errors import Refusal, StoreError
-from ..store.records import SCHEDULES, AgentRun, Run, Server
+from ..delivery import upkeep
+from ..engine import Engine
+from ..ports.agents import AgentRunner
+from ..services import SCHEDULES, Services
+from ..store.records import Conversation, Server
 from ..time.durations import MINUTE, SECOND
 from . import admission, archiving, servers
 from .attendant import Attendant
 from .background import Background
-from .ports import AgentRunner
 
 log = logging.getLogger("wakeloop")
 
@@ -21,72 +21,79 @@ REVIEW_EVERY = 5 * MINUTE
 HOLD_PASS_LASTS = SECOND
 
 
-@contextmanager
-def dispatching(engine: Engine, runner: AgentRunner, url: str) -> Generator["Dispatcher"]:
-    s = engine.services
-    dispatcher = Dispatcher(engine, runner, Server(s.node or "", s.machine, url))
-    dispatcher.enrol()
-    engine.add_duty(SCHEDULES, dispatcher.look)
-    try:
-        yield dispatcher
-    finally:
-        with suppress(StoreError):  # The next process to start does it instead.
-            servers.interrupt_node(s, s.node or "")
+class _Survey(NamedTuple):
+    admitted: admission.Admitted
+    ours: dict[str, str]
+    """The state of each run that the store says is under this process."""
+    in_background: list[Conversation]
+    to_archive: bool
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, runner: AgentRunner, server: Server) -> None:
-        self.server = server
-        self._engine, self._s, self._runner = engine, engine.services, runner
+    def __init__(self, engine: Engine, runner: AgentRunner, url: str) -> None:
+        self._engine, self._s, self._worker, self._runner = engine, engine.services, engine.worker, runner
+        self._server = Server(self._s.node or "", self._s.machine, url)
         self._attendants: dict[str, Attendant] = {}
-        self._background = Background(engine, self._attend)
+        self._background = Background(engine, self._stop)
         self._reviewed: set[str] = set()
         self._reviewing = self._checking_hold = False
-        self._review_at = 0
+        self._review_at = self._hold_known_until = 0
         self._hold_reason: str | None = None
-        self._hold_known_until = 0
+        self._worker.post(self._enrol)
+        engine.add_chore(SCHEDULES, self._dispatch)
+        engine.last_steps.append(lambda s: servers.interrupt_node(s, self._server.id))
 
-    def enrol(self) -> None:
+    def _enrol(self, s: Services) -> None:
         """Also after a long sleep, in which others may have taken this process for dead."""
-        store = self._s.store
-        if store.find(Server, self.server.id) is None:
-            store.atomically(lambda: store.insert(self.server))
+        if s.store.servers.find(self._server.id) is None:
+            s.store.atomically(lambda: s.store.insert(self._server))
 
-    def look(self) -> int:
-        self.enrol()
-        s, now = self._s, self._s.clock.now()
+    def _survey(self, s: Services, known: admission.Known) -> _Survey:
+        self._enrol(s)
         servers.interrupt_abandoned(s)
-        for attendant in self._attendants.values():
-            attendant.check_store()
-        self._background.look()
-        hold_checked = not s.settings.hold_command or now < self._hold_known_until
-        admitted = admission.admit(s, admission.Gate(frozenset(self._reviewed), hold_checked, self._hold_reason))
-        self._reviewed.clear()
-        for run_id in admitted.starting:
-            self._attend(run_id)
+        admitted, ended = admission.admit(s, known), s.store.agent_runs.ended_unarchived(s.machine)
+        to_archive = any(each.archive_state == "requested" for each in ended)
+        return _Survey(
+            admitted, s.store.agent_runs.states_under(s.node), s.store.conversations.in_background(), to_archive
+        )
+
+    async def _dispatch(self) -> int:
+        now, attended = self._s.clock.now(), dict(self._attendants)
+        hold_checked = not self._s.settings.hold_command or now < self._hold_known_until
+        known = admission.Known(frozenset(self._reviewed), hold_checked, self._hold_reason)
+        admitted, ours, in_background, to_archive = await self._worker.call(self._survey, known)
+        self._reviewed -= known.reviewed
+        # Agents follow what the store says, not what `admit` returned, so a commit that seemed to fail strands none.
+        for run_id, attendant in attended.items():
+            attendant.hear(ours.get(run_id, "taken from us"))
+        for run_id in ours.keys() - attended.keys():
+            self._attendants[run_id] = Attendant(self._engine, self._runner, run_id, self._background.text_of(run_id))
+            self._engine.tasks.start_soon(self._attend, run_id)
+        self._background.update(in_background)
         if admitted.needs_hold_check and not self._checking_hold:
             self._checking_hold = True
             self._engine.tasks.start_soon(self._check_hold)
-        if (admitted.to_review or now >= self._review_at) and not self._reviewing:
-            self._reviewing, self._review_at = True, now + REVIEW_EVERY
-            self._engine.tasks.start_soon(self._review, admitted.to_review)
-        return min(admitted.look_at, self._hold_known_until) if self._hold_reason and hold_checked else admitted.look_at
+        if (admitted.to_review or to_archive or now >= self._review_at) and not self._reviewing:
+            everything, self._reviewing = now >= self._review_at, True
+            self._review_at = now + REVIEW_EVERY if everything else self._review_at
+            self._engine.tasks.start_soon(self._review, admitted.to_review, everything)
+        return (
+            min(admitted.check_at, self._hold_known_until) if self._hold_reason and hold_checked else admitted.check_at
+        )
 
-    def _attend(self, run_id: str, text: str | None = None) -> Attendant:
-        attendant = self._attendants[run_id] = Attendant(self._s, self._runner, run_id, text)
+    def _stop(self, run_id: str, because: str) -> None:
+        if attendant := self._attendants.get(run_id):
+            attendant.stop(because)
 
-        async def attend() -> None:
-            try:
-                await attendant.attend()
-            except Exception:  # The other runs go on.
-                log.exception("The end of run %s could not be recorded", run_id)
-            finally:
-                if self._attendants.get(run_id) is attendant:
-                    del self._attendants[run_id]
-            await self._tidy(run_id)
-
-        self._engine.tasks.start_soon(attend)
-        return attendant
+    async def _attend(self, run_id: str) -> None:
+        try:
+            await self._attendants[run_id].attend()
+        except Exception as surprise:  # The other runs go on.
+            log.exception("The end of run %s could not be recorded", run_id)
+            self._worker.post(servers.interrupt_run, run_id, f"wakeloop could not record its end: {surprise!r}")
+        del self._attendants[run_id]
+        self._background.turn_ended(run_id)
+        self._engine.recheck(SCHEDULES)
 
     async def _check_hold(self) -> None:
         s = self._s
@@ -95,22 +102,31 @@ class Dispatcher:
         self._checking_hold = False
         self._engine.recheck(SCHEDULES)
 
-    async def _review(self, blocking: list[str]) -> None:
-        """Archive the finished runs whose work is merged or gone: those that block a slot, or else all."""
-        candidates = [run.id for run in await until_stored(self._s, lambda: archiving.reviewable(self._s))]
-        for run_id in [run_id for run_id in candidates if run_id in blocking or not blocking]:
-            await self._tidy(run_id, review=True)
+    async def _review(self, blocking: list[str], everything: bool) -> None:
+        """Archive the ended runs that are to be, and those whose work is merged or gone."""
+        for agent_run in await self._worker.until_stored(lambda s: s.store.agent_runs.ended_unarchived(s.machine)):
+            if everything or agent_run.id in blocking or agent_run.archive_state == "requested":
+                try:
+                    saved = await anyio.to_thread.run_sync(archiving.remove_if_settled, self._s, agent_run)
+                except Exception as surprise:
+                    log.exception("Run %s could not be archived", agent_run.id)
+                    saved = f"wakeloop could not archive it: {surprise!r}"
+                if saved:
+                    self._worker.post(archiving.record_removal, agent_run.id, saved, announce=True)
+        if everything:
+            await self._discard_old_files()
         self._reviewed.update(blocking)
         self._reviewing = False
         self._engine.recheck(SCHEDULES)
 
-    async def _tidy(self, run_id: str, *, review: bool = False) -> None:
-        s = self._s
-        try:
-            run, agent_run = s.store.get(Run, run_id), s.store.get(AgentRun, run_id)
-            if review and run.closed_at is None and await anyio.to_thread.run_sync(s.worktrees.is_settled, agent_run):
-                run = archiving.close(s, run_id)
-            if run.closed_at is not None and agent_run.folder:
-                archiving.forget_worktree(s, run_id, await anyio.to_thread.run_sync(s.worktrees.remove, agent_run))
-        except Refusal as refusal:
-            log.warning("The worktree of run %s was left as it is: %s", run_id, refusal)
+    async def _discard_old_files(self) -> None:
+        """Kept files go when their run is due to leave the history, which waits for this."""
+        before = self._s.clock.now() - upkeep.KEPT_FOR
+        for run_id in await self._worker.until_stored(
+            lambda s: s.store.agent_runs.with_old_kept_files(s.machine, before)
+        ):
+            try:
+                await anyio.to_thread.run_sync(self._s.worktrees.discard_kept, run_id)
+                self._worker.post(archiving.forget_kept, run_id)
+            except Exception:
+                log.exception("The kept files of run %s could not be removed", run_id)

@@ -1,34 +1,34 @@
-"""Whether any `wakeloop serve` is running, and what becomes of the runs of one that has stopped."""
+"""What becomes of the runs of a `wakeloop serve` that has stopped."""
 
+from ..delivery import outcomes
 from ..jobs import ledger
 from ..services import Services, atomic
-from ..store.records import SCHEDULES, AgentRun, Run, Server
-
-
-def is_served(s: Services) -> bool:
-    return any(s.peers.is_alive(node) for (node,) in s.store.run("SELECT id FROM servers"))
-
-
-def serving_notes(s: Services) -> list[str]:
-    advice = "Nothing is serving, so it will not run. Start `wakeloop serve`, or `wakeloop service install`."
-    return [] if is_served(s) else [advice]
 
 
 def interrupt_abandoned(s: Services) -> None:
-    """Settle what a `wakeloop serve` that died, or is stopping, had in hand."""
-    for server in s.store.all(Server, "TRUE"):
-        if not s.peers.is_alive(server.id):
-            interrupt_node(s, server.id)
+    for node in s.store.servers.nodes_at_work():
+        if node != s.node and not s.peers.is_alive(node):
+            interrupt_node(s, node)
 
 
 @atomic
 def interrupt_node(s: Services, node: str) -> None:
-    for agent_run in s.store.all(AgentRun, "node = ?", node):
-        s.store.update(agent_run, node=None, asking=None, question=None)
-        run = s.store.get(Run, agent_run.id)
-        if run.state in ("started", "waiting"):
-            # It stays open until a look at its worktree shows that there is nothing to keep.
-            closed_at = None if run.conversation == SCHEDULES else s.clock.now()
-            ledger.move(s, run, "failed", "interrupted: wakeloop serve stopped; any work is kept", closed_at=closed_at)
-            s.announce(run.job, f"Run {run.id} was {run.reason}.")
-    s.store.run("DELETE FROM servers WHERE id = ?", node)
+    """Settle what a server that died, or is stopping, had in hand."""
+    for agent_run in s.store.agent_runs.under(node):
+        interrupt_run(s, agent_run.id, "interrupted: wakeloop serve stopped; any work is kept")
+    s.store.servers.delete(node)
+
+
+@atomic
+def interrupt_run(s: Services, run_id: str, reason: str) -> None:
+    """A schedule's run that waits for permission goes on waiting, and the answer starts its agent again."""
+    run, agent_run = s.store.runs.get(run_id), s.store.agent_runs.get(run_id)
+    agent_run.node = None
+    s.store.save(agent_run)
+    if run.state == "waiting" and not run.fresh:
+        run.repeat = True
+        outcomes.make_due_again(s, run, None)  # Its agent then asks again.
+    elif run.state == "started" and run.fresh and s.store.requests.owed_to(run.id):
+        ledger.move(s, run, "due", "answered")
+    elif run.state == "started":
+        ledger.drop(s, s.store.jobs.get(run.job), run, "failed", "failed", reason)

@@ -1,7 +1,6 @@
 """What a request shows to the person who must answer it."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 PartType = Literal["command", "diff", "plan", "text"]
@@ -19,14 +18,7 @@ class Part:
 @dataclass(frozen=True)
 class Content:
     title: str
+    """Empty for a plan or a question, which is just its text."""
     parts: tuple[Part, ...] = ()
     whole: bool = True
     """False if some of what the answer would allow is missing, so that it can only be denied."""
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> "Content":
-        fields = json.loads(text)
-        return cls(fields["title"], tuple(Part(**part) for part in fields["parts"]), fields["whole"])

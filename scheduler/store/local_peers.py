@@ -29,7 +29,7 @@ class LocalPeers:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._node = ""
-        self._bell = -1
+        self._pipe = -1
 
     def is_alive(self, node: str) -> bool:
         try:
@@ -38,37 +38,41 @@ class LocalPeers:
             return error.errno not in (errno.ENXIO, errno.ENOENT)
         return True
 
-    def ring(self, node: str, topic: str) -> None:
-        # A lost ring only delays: every node also looks again on its own.
-        with suppress(OSError), open(self._open(node), "wb", buffering=0) as bell:
-            bell.write(topic.encode() + b"\0")
+    def signal(self, node: str, topic: str) -> None:
+        # A lost signal only delays: every node also checks again on its own.
+        with suppress(OSError), open(self._open(node), "wb", buffering=0) as pipe:
+            pipe.write(topic.encode() + b"\0")
 
     def join(self) -> str:
         self._node = os.urandom(8).hex()
         unready = self._folder / f".{self._node}"
         try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            for folder in (self._folder.parent, self._folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             os.mkfifo(unready, 0o600)
-            self._bell = os.open(unready, os.O_RDWR | os.O_NONBLOCK)
+            self._pipe = os.open(unready, os.O_RDWR | os.O_NONBLOCK)
             unready.rename(self._folder / self._node)
         except OSError as error:
             raise StoreError(f"{self._folder} cannot hold a named pipe: {error}. Set WAKELOOP_HOME.") from None
         for node in self._others():
             if self.is_alive(node):
-                self.ring(node, PEERS_CHANGED)
+                self.signal(node, PEERS_CHANGED)
             else:
                 (self._folder / node).unlink(missing_ok=True)
         return self._node
 
-    async def listen(self, on_ring: Callable[[str], None]) -> None:
+    def register(self, *, present: bool) -> None:
+        pass  # The pipe is all there is to know.
+
+    async def listen(self, on_signal: Callable[[str], None]) -> None:
         import anyio
 
         watched: set[str] = set()
 
         async def watch(node: str) -> None:
-            with suppress(OSError), open(self._open(node), "wb", buffering=0) as bell:
-                await anyio.wait_readable(bell)  # Linux flags a pipe's write end when its last reader is gone.
-            on_ring(PEERS_CHANGED)
+            with suppress(OSError), open(self._open(node), "wb", buffering=0) as pipe:
+                await anyio.wait_readable(pipe)  # Linux flags a pipe's write end when its last reader is gone.
+            on_signal(PEERS_CHANGED)
 
         async with anyio.create_task_group() as watchers:
             topics, unfinished = [PEERS_CHANGED.encode()], b""
@@ -77,15 +81,15 @@ class LocalPeers:
                     for node in set(self._others()) - watched:
                         watched.add(node)
                         watchers.start_soon(watch, node)
-                await anyio.wait_readable(self._bell)
-                *topics, unfinished = (unfinished + os.read(self._bell, 65536)).split(b"\0")
+                await anyio.wait_readable(self._pipe)
+                *topics, unfinished = (unfinished + os.read(self._pipe, 65536)).split(b"\0")
                 for topic in topics:
-                    on_ring(topic.decode(errors="replace"))
+                    on_signal(topic.decode(errors="replace"))
 
     def leave(self) -> None:
         with suppress(OSError):
             (self._folder / self._node).unlink()
-        os.close(self._bell)
+        os.close(self._pipe)
 
     def _others(self) -> list[str]:
         return [path.name for path in self._folder.glob("[!.]*") if path.name != self._node]

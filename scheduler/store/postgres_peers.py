@@ -1,4 +1,4 @@
-"""Nodes on any machine: rung by `NOTIFY`, and alive while they renew a lease on the database's clock."""
+"""Nodes on any machine: signalled by `NOTIFY`, and alive while they renew a lease on the database's clock."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,9 +7,10 @@ from typing import Any
 import psycopg
 
 from ..errors import StoreError
-from .database import RINGS_LOST
+from .database import SIGNALS_LOST
 from .local_peers import LocalPeers
-from .postgres import CONNECTING, Postgres
+from .postgres import CONNECTING
+from .store import Store
 
 LEASE_SECONDS = 30
 RENEW_SECONDS = 8
@@ -22,52 +23,55 @@ _RENEW = (
 
 
 class PostgresPeers:
-    def __init__(self, database: Postgres, local: LocalPeers, machine: str) -> None:
-        self._database, self._local, self._machine = database, local, machine
+    def __init__(self, store: Store, url: str, local: LocalPeers, machine: str) -> None:
+        self._store, self._url, self._local, self._machine = store, url, local, machine
         self._node = ""
 
     def is_alive(self, node: str) -> bool:
         # Nobody could renew while the database was down, so after a restart every lease runs afresh.
         leased = f"GREATEST(lease_until, pg_postmaster_start_time() + {_LEASE}) > clock_timestamp()"
-        for machine, has_lease in self._database.query(f"SELECT machine, {leased} FROM nodes WHERE id = ?", [node]):
+        for machine, has_lease in self._store.query(f"SELECT machine, {leased} FROM nodes WHERE id = ?", [node]):
             return self._local.is_alive(node) if machine == self._machine else has_lease
         return False
 
-    def ring(self, node: str, topic: str) -> None:
-        with suppress(StoreError):  # A lost ring only delays.
-            self._database.query("SELECT pg_notify(?, ?)", [f"wakeloop_{node}", topic])
+    def signal(self, node: str, topic: str) -> None:
+        with suppress(StoreError):  # A lost signal only delays.
+            self._store.query("SELECT pg_notify(?, ?)", [f"wakeloop_{node}", topic])
 
     def join(self) -> str:
         self._node = self._local.join()
-        self._database.query("DELETE FROM nodes WHERE lease_until < now() - interval '1 day'")
-        self._database.query(_RENEW, [self._node, self._machine])
         return self._node
 
-    async def listen(self, on_ring: Callable[[str], None]) -> None:
+    def register(self, *, present: bool) -> None:
+        if present:
+            self._store.query("DELETE FROM nodes WHERE lease_until < now() - interval '1 day'")
+            self._store.query(_RENEW, [self._node, self._machine])
+        else:
+            self._store.query("DELETE FROM nodes WHERE id = ?", [self._node])
+
+    async def listen(self, on_signal: Callable[[str], None]) -> None:
         import anyio
 
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._local.listen, on_ring)  # A death on this machine is noticed at once.
+            tasks.start_soon(self._local.listen, on_signal)  # A death on this machine is noticed at once.
             while True:
                 with suppress(psycopg.Error):
-                    await self._listen_and_renew(on_ring)
+                    await self._listen_and_renew(on_signal)
                 await anyio.sleep(RECONNECT_SECONDS)
 
-    async def _listen_and_renew(self, on_ring: Callable[[str], None]) -> None:
+    async def _listen_and_renew(self, on_signal: Callable[[str], None]) -> None:
         options: dict[str, Any] = CONNECTING | {"cursor_factory": psycopg.AsyncRawCursor}
-        connection = await psycopg.AsyncConnection.connect(self._database.url, **options)
+        connection = await psycopg.AsyncConnection.connect(self._url, **options)
         try:
             await connection.execute(f"LISTEN wakeloop_{self._node}".encode())
             await connection.execute(_RENEW.encode(), [self._node, self._machine])
-            on_ring(RINGS_LOST)
+            on_signal(SIGNALS_LOST)
             while True:
-                async for ring in connection.notifies(timeout=RENEW_SECONDS):
-                    on_ring(ring.payload)
+                async for signal in connection.notifies(timeout=RENEW_SECONDS):
+                    on_signal(signal.payload)
                 await connection.execute(_RENEW.encode(), [self._node, self._machine])
         finally:
             await connection.close()
 
     def leave(self) -> None:
-        with suppress(StoreError):
-            self._database.query("DELETE FROM nodes WHERE id = ?", [self._node])
         self._local.leave()

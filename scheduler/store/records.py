@@ -1,41 +1,75 @@
 """What the store holds, one class per table. Names ending in `_at` or `_until` are instants."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-JobKind = Literal["cron", "times", "every", "at", "wakeup", "monitor"]
-Ending = Literal["fired", "finished", "deleted"]
+TriggerKind = Literal["calendar", "interval", "once", "wakeup", "monitor"]
+Target = Literal["conversation", "project", "agent"]
+"""Where runs go: to the job's own conversation, to any open one in its project, or to a fresh agent."""
+JobState = Literal["unapproved", "active", "paused", "fired", "finished", "deleted"]
 """`fired` is provisional: the job comes back if its last run is put back, or its loop goes on."""
 RunState = Literal["due", "held", "sent", "started", "waiting", "done", "noop", "failed", "skipped", "cancelled"]
+ArchiveState = Literal["open", "requested", "archived"]
+RequestKind = Literal["permission", "question", "plan", "approval"]
+TokenKind = Literal["token", "link", "session"]
+Cause = Literal[
+    "user",
+    "agent",
+    "as planned",
+    "unserved",
+    "missed",
+    "waiting",
+    "held",
+    "unwakeable",
+    "unreadable",
+    "overlap",
+    "budget",
+    "failed",
+    "unreceived",
+    "watch",
+    "unarchived",
+    "failures",
+    "damaged",
+    "approval",
+    "max runs",
+    "expired",
+    "loop ended",
+    "outdated",
+]
+"""Why a run was dropped or a job stopped. `jobs.notices` says which of these a person is told of."""
 
-Asking = Literal["permission", "question", "plan"]
-
-SCHEDULES = "wakeloop:schedules"
-"""Stands where a conversation's id would, as the owner of every schedule."""
-WATCHES = "wakeloop:watches"
-"""The topic that is rung when a watch needs starting or stopping."""
-ACCESS = "wakeloop:access"
-"""The topic that is rung when a token is revoked."""
 MICRO = 1_000_000
 """Money is stored in whole millionths of a dollar."""
 LOCAL_USER = ""
 """The principal of everything that arrives over stdio or the command line."""
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Who is calling: a conversation, and where it takes place."""
+
+    id: str
+    host: str
+    project: str
+    principal: str = LOCAL_USER
+
+
 @dataclass(slots=True)
 class Record:
+    """Change its fields, then `save` it: only those that differ from `stored` are written."""
+
     table: ClassVar[str]
 
     id: str
-
-    def mark_damaged(self, what: str) -> None:
-        """Called on a row that was read with a value blanked."""
+    stored: tuple[object, ...] = field(default=(), init=False, repr=False, compare=False)
+    damage: str | None = field(default=None, init=False, compare=False)
+    """Set if a value had the wrong type and was blanked as the row was read."""
 
 
 @dataclass(slots=True)
 class Conversation(Record):
-    table: ClassVar[str] = "conversations"
+    table: ClassVar[str] = "conversation"
 
     host: str
     project: str
@@ -50,59 +84,81 @@ class Conversation(Record):
     last_position: int = 0
     background: bool = False
     """`wakeloop serve` continues it while no host has it open."""
+    one_turn: bool = False
+    """Its host exits when the turn ends."""
+    stalled: bool = False
+    """Its process is alive but takes no slots, as after Ctrl-Z."""
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.id, self.host, self.project, self.principal)
 
 
 @dataclass(slots=True)
 class Job(Record):
-    table: ClassVar[str] = "jobs"
+    table: ClassVar[str] = "job"
 
-    kind: JobKind
+    prompt: str
+    project: str
+    principal: str
+    created_at: int
+    target: Target
+    creator: str | None
+    """The conversation that asked for it; None if a person did."""
+    owner: str | None
+    """The conversation that its runs go to now."""
+    trigger: TriggerKind
     spec: str
-    """The cron expression, the weekdays and times, the period or delay in milliseconds, or the instant."""
+    """The trigger's own setting; see `time.triggers`."""
     timezone: str
     human: str
-    prompt: str
-    recurring: bool
-    durable: bool
-    scope: str
-    """Who lists and deletes it: a conversation's id, or a project's key."""
-    creator: str
-    owner: str | None
-    """The conversation that its runs go to; None while a durable job has none."""
-    project: str
-    fingerprint: str
-    created_at: int
-    started_at: int
-    """Where `every` counts from."""
+    anchor_at: int
+    """Where an interval counts from, or when a one-off is due."""
+    jitter_ms: int
     next_at: int | None
     """None once no slot is left."""
     expires_at: int | None = None
-    jitter_ms: int = 0
-    paused: bool = False
+    name: str | None = None
+    fingerprint: str | None = None
+    watched: bool = False
+    state: JobState = "active"
+    cause: Cause | None = None
+    """What brought it to its state."""
     reason: str | None = None
-    """Why the model chose a wakeup's delay, or why wakeloop paused the job."""
-    ending: Ending | None = None
+    """For people: why it stopped, or why the model chose a wakeup's delay."""
     ended_at: int | None = None
+    """None in the first three states, in which it is live."""
     failures: int = 0
     resting_until: int = 0
-    alert: str | None = None
-    alerted_at: int = 0
+    noticed: bool = False
+    """It may have a notice that has not cleared. This saves a query for each run of a healthy job."""
+    reminded_at: int = 0
     last_run: str | None = None
     run_count: int = 0
     turn_count: int = 0
     """The runs that went to a model."""
     max_runs: int | None = None
-    watched: bool = False
-    needs_approval: bool = False
-    """Always with `paused`."""
 
-    def mark_damaged(self, what: str) -> None:
-        self.paused, self.reason = True, f"{what}; delete it and create it again"
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("unapproved", "active", "paused")
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.state in ("unapproved", "paused") or self.damage is not None
+
+    @property
+    def is_at_max_runs(self) -> bool:
+        return self.max_runs is not None and self.turn_count >= self.max_runs
+
+    @property
+    def title(self) -> str:
+        return self.name or f"job {self.id}"
 
 
 @dataclass(slots=True)
 class Run(Record):
-    table: ClassVar[str] = "runs"
+    table: ClassVar[str] = "run"
 
     job: str
     number: int
@@ -111,6 +167,8 @@ class Run(Record):
     due_at: int
     latest_at: int
     """The newest slot that it stands for."""
+    fresh: bool
+    """It goes to a fresh agent, and so has no conversation."""
     conversation: str | None
     state: RunState = "due"
     reason: str | None = None
@@ -131,18 +189,17 @@ class Run(Record):
     position: int | None = None
     """Its place in the conversation's replayable event stream."""
     closed_at: int | None = None
-    """None while anything more may happen to it. For a schedule's run, when it was archived."""
-    detail: str | None = None
-    """What its watch saw."""
+    """None while more news of it is expected."""
+    payload: str | None = None
+    """Data that goes with the prompt, such as what its watch saw."""
 
 
 @dataclass(slots=True)
 class Schedule(Record):
-    """What a job has in addition if it is a schedule. None means the default at run time."""
+    """How to start the agent of a job whose target is one. None means the default at run time."""
 
-    table: ClassVar[str] = "schedules"
+    table: ClassVar[str] = "schedule"
 
-    name: str
     agent: str | None = None
     model: str | None = None
     effort: str | None = None
@@ -153,21 +210,20 @@ class Schedule(Record):
     """A model asked for it, so its agent must be one that asks first."""
     daily_tokens: int | None = None
     daily_microusd: int | None = None
-    capped_at: int = 0
     skipped: int = 0
     """Slots skipped since its last run began."""
-    reminded_at: int = 0
 
 
 @dataclass(slots=True)
 class AgentRun(Record):
     """What a run has in addition if `wakeloop serve` starts an agent for it."""
 
-    table: ClassVar[str] = "agent_runs"
+    table: ClassVar[str] = "agent_run"
 
     machine: str
     repo: str
     key: str
+    archive_state: ArchiveState
     agent: str | None = None
     node: str | None = None
     """The process that its agent is running under."""
@@ -178,23 +234,31 @@ class AgentRun(Record):
     """None once the worktree is removed."""
     git_folder: str | None = None
     branch: str | None = None
+    """The branch that was made for it."""
     base: str | None = None
     base_commit: str | None = None
+    work_branch: str | None = None
+    """Where its work really is."""
+    refs: str | None = None
+    """The other refs that hold its commits, one on each line."""
+    kept: str | None = None
+    """The folder of the files that git does not keep."""
     planning: bool = False
-    asking: Asking | None = None
     asked: int = 0
-    question: str | None = None
-    answer: str | None = None
+    follow_up: str | None = None
+    """The person's words that its next or current turn starts with."""
     reply: str | None = None
     tokens: int = 0
     microusd: int = 0
+    session_microusd: int = 0
+    """The running total that its session last reported."""
 
 
 @dataclass(slots=True)
 class Watch(Record):
-    """What a job has in addition if it watches a command or files."""
+    """A job's gate: the command or files whose change lets a slot through."""
 
-    table: ClassVar[str] = "watches"
+    table: ClassVar[str] = "watch"
 
     command: str | None = None
     """A JSON list."""
@@ -226,10 +290,53 @@ class Watch(Record):
 
 
 @dataclass(slots=True)
+class Request(Record):
+    """Something that a person must answer. What it shows never changes; a change makes a new request."""
+
+    table: ClassVar[str] = "request"
+
+    job: str
+    run: str | None
+    """None for the approval of the job itself."""
+    kind: RequestKind
+    title: str
+    whole: bool
+    fingerprint: str
+    created_at: int
+    answer: str | None = None
+    closed_at: int | None = None
+    """When it was answered or withdrawn."""
+    owed: bool = False
+    """Its verdict has not yet reached the agent."""
+
+
+@dataclass(slots=True)
+class Notice(Record):
+    """Something that a person expects will not happen. Each flag is one of the places that tell them."""
+
+    table: ClassVar[str] = "notice"
+
+    job: str | None
+    run: str | None
+    cause: Cause
+    text: str
+    audience: str | None
+    """The conversation, or the project's conversations, that may read it."""
+    created_at: int
+    cleared_at: int | None = None
+    told: bool = False
+    told_with: str | None = None
+    """The run whose prompt carried it."""
+    listed: bool = False
+    shown: bool = False
+    dismissed: bool = False
+
+
+@dataclass(slots=True)
 class Server(Record):
     """A running `wakeloop serve`; its id is its node."""
 
-    table: ClassVar[str] = "servers"
+    table: ClassVar[str] = "server"
 
     machine: str
     url: str
@@ -238,12 +345,22 @@ class Server(Record):
 
 
 @dataclass(slots=True)
+class OutdatedProcess(Record):
+    """A node that was running when the store was upgraded, and can no longer use it."""
+
+    table: ClassVar[str] = "outdated_process"
+
+    description: str
+    announced: bool = False
+
+
+@dataclass(slots=True)
 class Token(Record):
     """A way into `wakeloop serve`. Its id is the principal of its conversations."""
 
-    table: ClassVar[str] = "tokens"
+    table: ClassVar[str] = "token"
 
-    kind: Literal["token", "link", "session"]
+    kind: TokenKind
     """A link is spent on a browser's session."""
     digest: str
     created_at: int

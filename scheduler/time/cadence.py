@@ -8,10 +8,9 @@ from functools import lru_cache
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from ..store.records import Job, JobKind
 from .cron_syntax import Cron, parse_cron
 from .durations import DAY, HOUR, MINUTE
-from .instants import each_showing, find_zone, first_reaching, to_local
+from .instants import each_showing, first_reaching, to_local
 from .weekly import parse_weekly
 
 _ONE_DAY = timedelta(days=1)
@@ -74,14 +73,9 @@ class Calendar:
                 instant = fires[-1]
 
 
-def parse_calendar(kind: JobKind, spec: str) -> Cron:
-    return parse_weekly(*spec.split(" ", 1)) if kind == "times" else parse_cron(spec)
-
-
-def cadence_of(job: Job) -> Cadence:
-    if job.kind == "every":
-        return Every(job.started_at, int(job.spec))
-    return Calendar(parse_calendar(job.kind, job.spec), find_zone(job.timezone), job.jitter_ms)
+def parse_calendar(spec: str) -> Cron:
+    """Weekdays and times, or a cron expression, which never has a colon."""
+    return parse_weekly(*spec.split(" ", 1)) if ":" in spec else parse_cron(spec)
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     import anyio
 
 NEVER = 2**62
+TICK = 8000
+"""Timers stand still while a machine sleeps, so whoever waits reads the clock at least this often."""
 
 
 class Clock(Protocol):
@@ -27,3 +29,10 @@ class SystemClock:
         # Linux lets a timer overshoot by 0.1% of its length, so a long wait stops short of the mark.
         with anyio.move_on_after(seconds * 0.995 if seconds > 0.2 else seconds):
             await interrupt.wait()
+
+
+async def sleep_until(clock: Clock, instant: int) -> None:
+    import anyio
+
+    while clock.now() < instant:
+        await clock.wait(instant, anyio.Event())

@@ -4,19 +4,20 @@ import os
 import shutil
 import sys
 from argparse import Namespace
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...hosts.setup.catalog import INSTALLERS
 from ...hosts.setup.installer import Installer, Setup
 from ...machine.command import own_command
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.home import find_home
-from ...scheduler.reports.views import View
 from ...scheduler.text import printable
-from ..wiring import open_services, user_settings
 from .output import ask, print_json, print_table
+from .status import examine_store
+
+View = dict[str, Any]
 
 
 def _setup() -> Setup:
@@ -91,19 +92,13 @@ def _apply(chosen: list[type[Installer]], setup: Setup, arguments: Namespace) ->
 def doctor(arguments: Namespace) -> int:
     setup = _setup()
     reports = [_examine(kind, setup) for kind in INSTALLERS.values()]
-    problem = None
-    try:
-        settings = user_settings()
-        with closing(open_services(settings).store.database):
-            notes = [f"The store is in {setup.home}. Times are in {settings.zone_name}."]
-        notes += ["wakeloop is disabled: nothing fires until the disable setting is off."] * settings.disable
-    except Refusal as refusal:
-        notes = [problem := str(refusal)]
+    notes, problems = examine_store()
+    notes += problems
     if sys.platform == "linux" and not shutil.which("notify-send"):
         notes.append("Desktop notifications are off. Install notify-send (libnotify) to get them.")
     if arguments.json:
         print_json(reports)
-        if problem:
+        for problem in problems:
             print(f"wakeloop: {printable(problem)}", file=sys.stderr)
     else:
         words = {True: "yes", False: "no"}
@@ -114,7 +109,7 @@ def doctor(arguments: Namespace) -> int:
         print_table(("HOST", "FOUND", "INSTALLED", "ROUTE", "WAKES WHEN IDLE"), rows)
         fixes = [f"{each['host']}: {fix}" for each in reports for fix in each["fixes"]]
         print("", *map(printable, fixes + notes), sep="\n")
-    return int(problem is not None)
+    return int(bool(problems))
 
 
 def _examine(kind: type[Installer], setup: Setup) -> View:

@@ -6,21 +6,21 @@ from collections.abc import Sequence
 
 from ...machine.project import find_project
 from ...scheduler.errors import Refusal
-from ...scheduler.jobs import lifecycle
+from ...scheduler.jobs import steering
 from ...scheduler.reports import history, listing
-from ...scheduler.reports.views import View, job_details, run_details
-from ...scheduler.schedules import archiving
-from ...scheduler.schedules.transcript import read_transcript
+from ...scheduler.reports.shapes import JobDetails, RunDetails
+from ...scheduler.reports.views import job_details, run_details, run_with_transcript
+from ...scheduler.schedules import by_hand
 from ...scheduler.services import Services
 from ...scheduler.store.records import Job, Run
-from ...scheduler.text import printable
+from ...scheduler.text import brief, printable
 from ...scheduler.time.cadence import Calendar
 from ...scheduler.time.clock import SystemClock
 from ...scheduler.time.cron_syntax import parse_cron
 from ...scheduler.time.cron_words import describe_cron
 from ...scheduler.time.instants import find_zone, iso, parse_moment
 from ..wiring import user_settings, with_store
-from .output import brief, print_json, print_table, report, to_the_second
+from .output import print_json, print_table, report, to_the_second
 
 
 def upcoming(arguments: Namespace) -> None:
@@ -55,7 +55,7 @@ def list_jobs(s: Services, arguments: Namespace) -> None:
     return print_table(("ID", "REPO", "NAME", "CADENCE", "NEXT", "STATUS", "LAST", "WATCH"), rows, "No jobs.")
 
 
-def _savings(job: View) -> str | None:
+def _savings(job: JobDetails) -> str | None:
     if not (watch := job["watch"]):
         return None
     checks, spent = watch["checks"], watch["turnsSpent"]
@@ -65,7 +65,7 @@ def _savings(job: View) -> str | None:
 
 @with_store
 def list_runs(s: Services, arguments: Namespace) -> None:
-    if one := s.store.find(Run, arguments.job):
+    if one := s.store.runs.find(arguments.job and arguments.job.strip().lower()):
         return _show_run(s, one, arguments.json)
     runs = run_details(s, history.recent_runs(s, arguments.job, arguments.limit or (1000 if arguments.json else 50)))
     if arguments.json:
@@ -74,58 +74,55 @@ def list_runs(s: Services, arguments: Namespace) -> None:
         (run["id"], run["job"], to_the_second(run["due"]), run["state"], run["route"], _detail(run)) for run in runs
     )
     print_table(("RUN", "JOB", "DUE", "STATE", "ROUTE", "DETAIL"), rows, "No runs.")
-    shown_jobs = s.store.by_id(Job, [arguments.job, *(run["job"] for run in runs)]).values()
+    shown_jobs = s.store.jobs.by_id([arguments.job, *(run["job"] for run in runs)]).values()
     for job in job_details(s, [job for job in shown_jobs if job.watched]):
         print(printable(f"{job['id']}: {_savings(job)}"))
     return None
 
 
 def _show_run(s: Services, run: Run, as_json: bool) -> None:
-    [view], transcript = run_details(s, [run]), read_transcript(s, run.id)
-    facts = [f"{name}: {value}" for name, value in view.items() if value and name not in ("reply", "question")]
-    said = [line for entry in transcript for line in ("", f"[{entry['speaker']}]", *entry["text"].splitlines())]
-    report(as_json, view | {"transcript": transcript}, *facts, *said)
+    view = run_with_transcript(s, run)
+    unlisted = ("reply", "question", "request", "transcript", "refs")
+    facts = [f"{name}: {value}" for name, value in view.items() if value and name not in unlisted]
+    facts += [f"ref: {ref}" for ref in view["refs"]]
+    said = [line for entry in view["transcript"] for line in ("", f"[{entry['speaker']}]", *entry["text"].splitlines())]
+    report(as_json, view, *facts, *said)
 
 
-def _detail(run: View) -> str:
+def _detail(run: RunDetails) -> str:
     flags = [name for name in ("late", "repeat", "final") if run[name]] + ["by hand"] * run["byHand"]
-    flags += ["open"] * (run["archived"] is False and run["state"] in ("done", "failed"))
+    flags += ["open"] * (run["archived"] is False and run["state"] in ("done", "noop", "failed", "cancelled"))
     counts = [f"{run[name]} {name}" for name in ("missed", "merged") if run[name]]
     return "; ".join(filter(None, [*flags, *counts, run["summary"] and brief(run["summary"], 80), run["reason"]]))
 
 
 @with_store
 def delete(s: Services, arguments: Namespace) -> None:
-    job, unreceived = lifecycle.delete(s, arguments.job)
-    notes = lifecycle.unrecalled_notes(s, unreceived)
-    report(arguments.json, {"id": job.id, "notes": notes}, f"Deleted {job.id}.", *notes)
+    deleted = steering.delete(s, arguments.job)
+    notes = steering.deletion_notes(s, deleted)
+    report(arguments.json, {"id": deleted.job.id, "notes": notes}, f"Deleted {deleted.job.id}.", *notes)
 
 
 @with_store
 def pause(s: Services, arguments: Namespace) -> None:
-    report_job(s, arguments, "Paused", lifecycle.pause(s, arguments.job))
+    report_job(s, arguments, "Paused", steering.pause(s, arguments.job))
 
 
 @with_store
 def resume(s: Services, arguments: Namespace) -> None:
-    report_job(s, arguments, "Resumed", lifecycle.resume(s, arguments.job))
+    report_job(s, arguments, "Resumed", *steering.resume(s, arguments.job))
 
 
 @with_store
 def run_now(s: Services, arguments: Namespace) -> None:
-    run, notes = archiving.run_now(s, arguments.job)
-    report(
-        arguments.json,
-        run_details(s, [run])[0] | {"notes": notes},
-        f"Run {run.id} of {run.job} is {run.state}.",
-        *notes,
-    )
+    run, notes = by_hand.run_now(s, arguments.job)
+    report(arguments.json, run_details(s, [run], notes)[0], f"Run {run.id} of {run.job} is {run.state}.", *notes)
 
 
 def report_job(s: Services, arguments: Namespace, verb: str, job: Job, notes: Sequence[str] = ()) -> None:
-    [view] = job_details(s, [job])
+    [view] = job_details(s, [job], notes)
     lines = [line for note in notes for line in note.splitlines()]
-    following = " It has no slot left, so it has ended." if job.ending == "finished" else ""
+    following = " It has no slot left, so it has ended." if job.state == "finished" else ""
     if view["nextFireAt"]:
         following = f" Next run: {to_the_second(view['nextFireAt'])}."
-    report(arguments.json, view | {"notes": list(notes)}, f"{verb} {job.id}, {job.human}.{following}", *lines)
+    report(arguments.json, view, f"{verb} {job.id}, {job.human}.{following}", *lines)

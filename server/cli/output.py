@@ -7,11 +7,6 @@ from collections.abc import Iterable, Sequence
 from ...scheduler.text import printable
 
 
-def brief(text: str, width: int) -> str:
-    line = " ".join(text[: width * 4].split())
-    return line if len(line) <= width else f"{line[: width - 3]}..."
-
-
 def to_the_second(iso_time: str | None) -> str:
     return f"{iso_time[:10]} {iso_time[11:19]}{iso_time[-6:]}" if iso_time else "-"
 

@@ -76,6 +76,8 @@ def build_parser() -> argparse.ArgumentParser:
     upcoming.add_argument("--after", metavar="TIME", help="ISO 8601 date and time (default: now)")
     upcoming.add_argument("--count", type=_count, default=5)
 
+    status = command("status", "status:status", "show new notices, what needs you, and what is next")
+    status.add_argument("--all", action="store_true", help="also show the notices that you have seen")
     listing = command("list", "jobs:list_jobs", "list every schedule and conversation job, soonest first")
     listing.add_argument("--repo", metavar="DIR", help="only this repo's")
     runs = command("runs", "jobs:list_runs", "list what became of each slot, newest first")
@@ -90,7 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     edit = command("edit", "schedules:edit", 'change a job; "" or 0 clears an option', "job")
     _add_schedule_options(edit, adding=False)
     edit.add_argument("--no-expiry", action="store_true", help="let a conversation's job run until it is deleted")
-    archive = command("archive", "schedules:archive", "close a schedule's run, keeping its commits", "run")
+    archive = command("archive", "schedules:archive", "close a schedule's run, keeping all that it made", "run")
     archive.add_argument("--save", action="store_true", help="commit uncommitted changes to its branch first")
     answer = command("answer", "schedules:answer", "answer a run that waits for you", "run")
     answer.add_argument(
@@ -98,6 +100,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     approve = command("approve", "schedules:approve", "approve a command or schedule that a model asked for", "job")
     approve.add_argument("--yes", action="store_true", help="do not ask")
+    answer.add_argument("words", metavar="WORDS", nargs="?", help="what to tell the agent along with a plan's verdict")
+    for each in (answer, approve):
+        each.add_argument("--request", metavar="ID", help="only if this is the request that waits")
     command("background", "schedules:background", "go on with a conversation's loops with no terminal", "conversation")
 
     serve = command("serve", "serving:serve", "run schedules, the dashboard, the API and remote MCP", data=False)
@@ -128,8 +133,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_request_last(words: Sequence[str]) -> list[str]:
+    """Python 3.11 loses optional positionals that follow an option, as in `answer RUN --request ID allow`."""
+    if words[:1] != ["answer"] or "--request" not in words[:-1] or "--" in words:
+        return list(words)
+    place = words.index("--request")
+    return [*words[:place], *words[place + 2 :], *words[place : place + 2]]
+
+
 def run(words: Sequence[str]) -> int:
-    arguments = build_parser().parse_args(words or ["--help"])
+    arguments = build_parser().parse_args(_with_request_last(words) or ["--help"])
     module, _, function = arguments.handler.partition(":")
     try:
         if os.environ.get("WAKELOOP_RUN") and arguments.command not in _ALLOWED_INSIDE_A_RUN:

@@ -5,20 +5,23 @@ import shlex
 import sys
 from argparse import Namespace
 from dataclasses import fields
-from functools import partial
+from typing import TextIO
 
-from ...scheduler.access import approvals
+from ...scheduler.access import approvals, requests
 from ...scheduler.errors import Refusal, shown
+from ...scheduler.jobs.steering import serving_notes
 from ...scheduler.reports.views import run_details
-from ...scheduler.schedules import agent_runs, archiving, editing, servers
+from ...scheduler.schedules import archiving, asking, editing
 from ...scheduler.schedules.editing import Draft
 from ...scheduler.services import Services
-from ...scheduler.store.records import Job
-from ...scheduler.text import printable
-from ...scheduler.watches.checks import first_check
+from ...scheduler.store.records import Job, Request
+from ...scheduler.text import visible
+from ...scheduler.watches import checks
 from ..wiring import with_store
 from .jobs import report_job
 from .output import ask, report
+
+_CHOICES = {"permission": "allow or deny", "plan": "allow, deny, or what to change"}
 
 
 def _draft(arguments: Namespace) -> Draft:
@@ -34,16 +37,18 @@ def _draft(arguments: Namespace) -> Draft:
 
 
 def _first_check(s: Services, job: Job, *, seen: bool) -> list[str]:
-    if not job.watched:
+    if (watch := checks.unchecked(s, job, seen=seen)) is None:
         return []
     import anyio
 
-    return list(filter(None, [anyio.run(partial(first_check, s, job, seen=seen))]))
+    result, shown_result = anyio.run(checks.check_first, s, watch, job.project)
+    checks.record_first(s, job.id, result, seen=seen)
+    return [shown_result]
 
 
 @with_store
 def add(s: Services, arguments: Namespace) -> None:
-    job, notes = editing.add(s, _draft(arguments))
+    job, notes = editing.add(s, editing.checked_new(s, _draft(arguments)))
     report_job(s, arguments, "Added", job, notes + _first_check(s, job, seen=True))
 
 
@@ -53,50 +58,57 @@ def edit(s: Services, arguments: Namespace) -> None:
     if draft == Draft() and not arguments.no_expiry:
         raise Refusal("Nothing to change was given. `wakeloop edit --help` lists the options.")
     job, notes = editing.edit(s, arguments.job, draft, lift_expiry=arguments.no_expiry)
-    if draft.watch or draft.watch_files:
+    if draft.watch or draft.watch_files or draft.repo:
         notes += _first_check(s, job, seen=True)
     report_job(s, arguments, "Changed", job, notes)
 
 
 @with_store
 def archive(s: Services, arguments: Namespace) -> None:
-    run, branch = archiving.archive(s, arguments.run, save=arguments.save)
-    kept = f" Its work is on the branch {branch}." if branch else ""
-    report(arguments.json, run_details(s, [run])[0], f"Archived {run.id}.{kept}")
+    run, notes = archiving.archive(s, arguments.run, save=arguments.save)
+    report(arguments.json, run_details(s, [run], notes)[0], f"Archived {run.id}.", *notes)
 
 
 @with_store
 def answer(s: Services, arguments: Namespace) -> None:
-    run, waiting = agent_runs.waiting_question(s, arguments.run)
+    run, request = asking.waiting_request(s, arguments.run, arguments.request)
     reply: str | None = arguments.reply
     if reply is None:
-        choices = {"permission": "allow or deny", "plan": "allow, deny, or what to change"}.get(
-            waiting.asking or "", "your reply"
-        )
-        report(arguments.json, run_details(s, [run])[0], *(waiting.question or "").splitlines())
         if arguments.json:
-            return
+            return report(True, run_details(s, [run])[0])
+        _show(s, request, sys.stdout)
+        choices = _CHOICES.get(request.kind, "your reply") if request.whole else "deny"
         if not sys.stdin.isatty():
-            print(f"\nTo answer, run `wakeloop answer {run.id} ANSWER` with {choices}.")
-            return
+            return print(f"\nTo answer, run `wakeloop answer {run.id} --request {request.id} ANSWER` with {choices}.")
         try:
             reply = input(f"\nType {choices}: ")
         except EOFError:
             raise Refusal("No answer was given, so the run goes on waiting.") from None
-    run = agent_runs.answer(s, run.id, reply, waiting.asked)
-    report(arguments.json, run_details(s, [run])[0], f"Answered {run.id}.", *servers.serving_notes(s))
+    run = asking.answer(s, run.id, reply, request_id=request.id, words=arguments.words or "")
+    notes = serving_notes(s)
+    return report(arguments.json, run_details(s, [run], notes)[0], f"Answered {run.id}.", *notes)
+
+
+def _show(s: Services, request: Request, stream: TextIO) -> None:
+    print(visible(requests.as_text(requests.content_of(s, request))), file=stream)
 
 
 @with_store
 def approve(s: Services, arguments: Namespace) -> None:
-    request = approvals.pending(s, arguments.job)
-    print(*map(printable, request.description.splitlines()), sep="\n", file=sys.stderr if arguments.json else None)
+    job, request, _, pin, _ = approvals.pending(s, arguments.job)
+    if arguments.request not in (None, request.id):
+        raise Refusal(
+            f"What job {job.id} asks for has changed since request {shown(arguments.request)}. Read it again."
+        )
+    _show(s, request, sys.stderr if arguments.json else sys.stdout)
     # A schedule starts attended, so naming it is consent enough. A command runs unasked, so it takes a yes.
-    if not arguments.yes and (request.pin is not None or sys.stdin.isatty()) and not ask("Approve?"):
-        raise Refusal(f"Job {request.job.id} was not approved. Type y at a terminal, or add --yes in a script.")
-    job = approvals.approve(s, request)
+    if not arguments.yes and (pin is not None or sys.stdin.isatty()) and not ask("Approve?"):
+        raise Refusal(
+            f"Job {job.id} was not approved. Type y at a terminal, or in a script add --yes --request {request.id}."
+        )
+    job, notes = approvals.approve(s, job.id, request.id)
     # The model has not seen this result, so its first slot still tells it.
-    report_job(s, arguments, "Approved", job, _first_check(s, job, seen=False))
+    report_job(s, arguments, "Approved", job, notes + _first_check(s, job, seen=False))
 
 
 @with_store

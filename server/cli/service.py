@@ -21,7 +21,7 @@ CHECK_SECONDS = 150
 def service(s: Services, arguments: Namespace) -> None:
     installing = arguments.action == "install"
     command = [own_command(), "serve", "--host", arguments.host, "--port", str(arguments.port), "--check-agents"]
-    earlier = {server.id for server in s.store.all(Server, "TRUE")}
+    earlier = {server.id for server in s.store.servers.every()}
     changes = service_changes(command if installing else None, s.settings.home, os.environ)
     for change in changes:
         if lines := change.describe():
@@ -46,7 +46,9 @@ def _started(s: Services, earlier: set[str]) -> Server:
     """The service's own server, once it has tried each agent."""
     began = time.monotonic()
     while True:
-        server = next((each for each in s.store.all(Server, "machine = ?", s.machine) if each.id not in earlier), None)
+        server = next(
+            (each for each in s.store.servers.every() if each.machine == s.machine and each.id not in earlier), None
+        )
         if server and server.agent_checks:
             return server
         if time.monotonic() - began > (CHECK_SECONDS if server else START_SECONDS):

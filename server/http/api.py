@@ -1,7 +1,7 @@
 """The REST API. It calls the same operations as the tools and the command line."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -13,20 +13,24 @@ from pydantic import BaseModel
 
 from ...scheduler.access import approvals
 from ...scheduler.errors import Refusal
-from ...scheduler.jobs import lifecycle
+from ...scheduler.jobs import creating, notices, steering
+from ...scheduler.jobs.creating import Created
+from ...scheduler.jobs.finding import find_job, find_run
 from ...scheduler.jobs.timing import plan_timing
-from ...scheduler.reports import history, listing
-from ...scheduler.reports.views import View, job_details, run_details, run_view
-from ...scheduler.schedules import agent_runs, archiving, editing
+from ...scheduler.reports import history, listing, status
+from ...scheduler.reports.shapes import Attention, Deletion, JobDetails, NoticeResult, RunDetails, RunWithTranscript
+from ...scheduler.reports.views import job_details, notice_views, run_details, run_view, run_with_transcript
+from ...scheduler.schedules import archiving, asking, by_hand, editing
 from ...scheduler.schedules.editing import Draft
-from ...scheduler.schedules.transcript import read_transcript
 from ...scheduler.services import Services
-from ...scheduler.store.records import Job
-from ...scheduler.time.cadence import cadence_of
+from ...scheduler.store.records import Run
 from ...scheduler.time.instants import iso
-from ...scheduler.watches.checks import first_check
+from ...scheduler.time.triggers import trigger_of
+from ...scheduler.watches.runner import first_check
+from ...scheduler.worker import Worker
 from ..wiring import open_services
 from . import models
+from .models import Page
 
 T = TypeVar("T")
 PageSize = Annotated[int, Query(ge=1, le=500)]
@@ -41,7 +45,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         403: "A repo-scoped token, or another site's Origin.",
         404: "No such job or run.",
         409: "Refused, with nothing changed. `detail` gives the value, the rule and the fix.",
-        413: "The body is over 1 MiB.",
+        413: "The body is over 1 MiB, or holds over 10,000 values.",
         422: "The request does not fit this document.",
         503: "The store cannot be reached.",
     }.items()
@@ -58,125 +62,137 @@ def _draft(body: BaseModel) -> Draft:
     return Draft(**given)
 
 
-def build_api(s: Services) -> APIRouter:
+def _page_of_jobs(
+    s: Services, repo: str | None, cursor: str | None, limit: int, schedules_only: bool
+) -> Page[JobDetails]:
+    found, following = listing.overview(s, repo or None, cursor, limit, schedules_only=schedules_only)
+    items, recent = job_details(s, found), history.latest_of_each(s, found, RECENT_RUNS)
+    for item in items:
+        item["recentRuns"] = [run_view(run, item["timezone"]) for run in recent[item["id"]]]
+    return {"items": items, "nextCursor": following}
+
+
+def _page_of_runs(s: Services, job_id: str, cursor: int, limit: int) -> Page[RunDetails]:
+    runs = history.recent_runs(s, job_id, limit + 1, before=cursor)
+    return {
+        "items": run_details(s, runs[:limit]),
+        "nextCursor": str(runs[limit - 1].number) if len(runs) > limit else None,
+    }
+
+
+def _shown_job(s: Services, changed: Created) -> JobDetails:
+    return job_details(s, [changed.job], changed.notes)[0]
+
+
+def _shown_run(s: Services, run: Run, notes: Sequence[str] = ()) -> RunDetails:
+    return run_details(s, [run], notes)[0]
+
+
+def build_api(services: Services, writer: Worker, reader: Worker) -> APIRouter:
+    """Reading has a thread of its own, so that it neither waits for a write lock nor makes a due prompt late."""
     # The guard has already checked the token. This puts it in the OpenAPI document.
     api = APIRouter(prefix="/api", responses=PROBLEMS, dependencies=[Security(HTTPBearer(auto_error=False))])
 
-    async def off_the_loop(operation: Callable[[Services], T]) -> T:
-        """For operations that run git, which must not make a due prompt late."""
+    async def with_git(operation: Callable[[Services], T]) -> T:
+        """Git can take minutes, so each such operation has a thread and a connection to itself."""
 
         def run() -> T:
-            own = open_services(s.settings)
-            with closing(own.store.database):
+            own = open_services(services.settings)
+            with closing(own.store):
                 return operation(own)
 
-        return await anyio.to_thread.run_sync(run)
+        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
 
-    def shown(job: Job, notes: list[str] | None = None) -> View:
-        return job_details(s, [job])[0] | {"notes": notes or []}
+    async def with_first_check(changed: Created, *, seen: bool) -> JobDetails:
+        first = await first_check(services, writer, changed.job, seen=seen)
+        return await reader.call(_shown_job, Created(changed.job, changed.notes + ([first] if first else [])))
 
-    async def with_first_check(job: Job, notes: list[str], *, seen: bool) -> View:
-        first = None if job.needs_approval else await first_check(s, job, seen=seen)
-        return shown(job, notes + ([first] if first else []))
-
-    def page_of_jobs(repo: str | None, cursor: str | None, limit: int, schedules_only: bool) -> View:
-        found, following = listing.overview(s, repo or None, cursor, limit, schedules_only=schedules_only)
-        recent = history.latest_of_each(s, found, RECENT_RUNS)
-        strips = [[run_view(run, job.timezone) for run in recent[job.id]] for job in found]
-        items = [view | {"recentRuns": strip} for view, strip in zip(job_details(s, found), strips, strict=True)]
-        return {"items": items, "nextCursor": following}
-
-    @api.get("/schedules", response_model=models.Page[models.JobDetails])
-    async def list_schedules(repo: str | None = None, cursor: JobCursor = None, limit: PageSize = 100) -> View:
+    @api.get("/schedules")
+    async def list_schedules(
+        repo: str | None = None, cursor: JobCursor = None, limit: PageSize = 100
+    ) -> Page[JobDetails]:
         """Soonest first, and paused last."""
-        return page_of_jobs(repo, cursor, limit, schedules_only=True)
+        return await reader.call(_page_of_jobs, repo, cursor, limit, schedules_only=True)
 
-    @api.get("/jobs", response_model=models.Page[models.JobDetails])
-    async def list_jobs(repo: str | None = None, cursor: JobCursor = None, limit: PageSize = 100) -> View:
+    @api.get("/jobs")
+    async def list_jobs(repo: str | None = None, cursor: JobCursor = None, limit: PageSize = 100) -> Page[JobDetails]:
         """Schedules and conversations' jobs together. The `/api/schedules/{id}` routes take either kind of id."""
-        return page_of_jobs(repo, cursor, limit, schedules_only=False)
+        return await reader.call(_page_of_jobs, repo, cursor, limit, schedules_only=False)
 
-    @api.post("/schedules", response_model=models.JobDetails, status_code=201)
-    async def add_schedule(body: models.NewSchedule) -> View:
-        return await with_first_check(*await off_the_loop(partial(editing.add, draft=_draft(body))), seen=True)
+    @api.post("/schedules", status_code=201)
+    async def add_schedule(body: models.NewSchedule) -> JobDetails:
+        checked = await anyio.to_thread.run_sync(editing.checked_new, services, _draft(body), abandon_on_cancel=True)
+        return await with_first_check(await writer.call(editing.add, checked), seen=True)
 
-    @api.get("/schedules/{id}", response_model=models.JobDetails)
-    async def get_schedule(id: str) -> View:
-        return shown(lifecycle.find(s, id))
+    @api.get("/schedules/{id}")
+    async def get_schedule(id: str) -> JobDetails:
+        return await reader.call(lambda s: job_details(s, [find_job(s, id)])[0])
 
-    @api.patch("/schedules/{id}", response_model=models.JobDetails)
-    async def edit_schedule(id: str, body: models.ScheduleChanges) -> View:
+    @api.patch("/schedules/{id}")
+    async def edit_schedule(id: str, body: models.ScheduleChanges) -> JobDetails:
         edit = partial(editing.edit, job_id=id, draft=(draft := _draft(body)), paused=body.paused)
-        job, notes = edit(s) if draft == Draft() else await off_the_loop(edit)
-        return await with_first_check(job, notes, seen=True) if draft.watch or draft.watch_files else shown(job, notes)
+        if not (draft.repo or draft.base or draft.watch or draft.watch_files):
+            return await writer.call(lambda s: _shown_job(s, edit(s)))
+        return await with_first_check(await with_git(edit), seen=True)
 
-    @api.delete("/schedules/{id}", response_model=models.Deleted)
-    async def delete_schedule(id: str) -> View:
-        job, unreceived = lifecycle.delete(s, id)
-        return {"id": job.id, "notes": lifecycle.unrecalled_notes(s, unreceived)}
+    @api.delete("/schedules/{id}")
+    async def delete_schedule(id: str) -> Deletion:
+        deleted = await writer.call(steering.delete, id)
+        return {"id": deleted.job.id, "notes": await reader.call(steering.deletion_notes, deleted)}
 
-    @api.post("/schedules/{id}/run", response_model=models.RunDetails, status_code=202)
-    async def run_now(id: str) -> View:
-        run, notes = await off_the_loop(partial(archiving.run_now, job_id=id))
-        return run_details(s, [run])[0] | {"notes": notes}
+    @api.post("/schedules/{id}/run", status_code=202)
+    async def run_now(id: str) -> RunDetails:
+        return await with_git(lambda s: _shown_run(s, *by_hand.run_now(s, id)))
 
-    @api.get("/schedules/{id}/runs", response_model=models.Page[models.RunDetails])
-    async def list_runs(id: str, cursor: Annotated[int, Query(ge=1, le=2**53)] = 2**53, limit: PageSize = 100) -> View:
+    @api.get("/schedules/{id}/runs")
+    async def list_runs(
+        id: str, cursor: Annotated[int, Query(ge=1, le=2**53)] = 2**53, limit: PageSize = 100
+    ) -> Page[RunDetails]:
         """Newest first."""
-        runs = history.recent_runs(s, id, limit + 1, before=cursor)
-        following = str(runs[limit - 1].number) if len(runs) > limit else None
-        return {"items": run_details(s, runs[:limit]), "nextCursor": following}
+        return await reader.call(_page_of_runs, id, cursor, limit)
 
-    @api.post("/schedules/{id}/approve", response_model=models.JobDetails)
-    async def approve(id: str, body: models.Approval) -> View:
-        request = approvals.pending(s, id)
-        if body.digest != request.digest:
-            raise Refusal(f"What job {request.job.id} asks for has changed since it was shown. Read it again.")
-        return await with_first_check(approvals.approve(s, request), [], seen=False)
+    @api.post("/schedules/{id}/approve")
+    async def approve(id: str, body: models.Approval) -> JobDetails:
+        return await with_first_check(await writer.call(approvals.approve, id, body.digest), seen=False)
 
-    @api.get("/runs/{id}", response_model=models.RunWithTranscript)
-    async def get_run(id: str) -> View:
-        run = agent_runs.find_run(s, id)
-        return run_details(s, [run])[0] | {"transcript": read_transcript(s, run.id)}
+    @api.get("/runs/{id}")
+    async def get_run(id: str) -> RunWithTranscript:
+        return await reader.call(lambda s: run_with_transcript(s, find_run(s, id)))
 
-    @api.post("/runs/{id}/answer", response_model=models.RunDetails)
-    async def answer(id: str, body: models.Answer) -> View:
-        return run_details(s, [agent_runs.answer(s, id, body.answer, body.asked)])[0]
+    @api.post("/runs/{id}/answer")
+    async def answer(id: str, body: models.Answer) -> RunDetails:
+        give = partial(asking.answer, request_id=body.request, asked=body.asked, words=body.words or "")
+        return await writer.call(lambda s: _shown_run(s, give(s, id, body.answer)))
 
-    @api.post("/runs/{id}/archive", response_model=models.RunDetails)
-    async def archive(id: str, body: models.Archiving) -> View:
-        run, branch = await off_the_loop(partial(archiving.archive, run_id=id, save=body.save))
-        return run_details(s, [run])[0] | {"notes": [f"Its work is on the branch {branch}."] if branch else []}
+    @api.post("/runs/{id}/archive")
+    async def archive(id: str, body: models.Archiving) -> RunDetails:
+        return await with_git(lambda s: _shown_run(s, *archiving.archive(s, id, save=body.save)))
 
-    @api.get("/attention", response_model=models.Attention)
-    async def attention(limit: PageSize = 50) -> View:
-        """What needs a person: jobs to approve, and runs to answer or archive."""
-        unapproved, runs = history.needing_a_person(s, limit)
-        requests = [approvals.pending(s, job.id) for job in unapproved]
-        return {
-            "approvals": [
-                {"job": each.job.id, "description": each.description, "digest": each.digest} for each in requests
-            ],
-            "runs": [view | {"title": s.title_of(view["job"])} for view in run_details(s, runs)],
-        }
+    @api.get("/attention")
+    async def attention(limit: PageSize = 50) -> Attention:
+        """What needs a person: jobs to approve, runs to answer or archive, and the newest notices not dismissed."""
+        return await reader.call(
+            lambda s: status.attention(s, s.store.notices.newest(limit, with_dismissed=False), limit)
+        )
 
-    @api.post("/preview", response_model=models.Preview)
-    async def preview(body: models.Cadence) -> View:
+    @api.post("/notices/{id}/dismiss")
+    async def dismiss(id: str) -> NoticeResult:
+        return await writer.call(lambda s: notice_views(s, [notices.dismiss(s, id)])[0])
+
+    @api.post("/preview")
+    async def preview(body: models.Cadence) -> models.Preview:
         """When a cadence would fire. Nothing is stored."""
-        timing = plan_timing(_draft(body).when, s.settings, s.clock.now(), "")
-        slots, job = [timing.first], lifecycle.new_job(s, "", timing, "", "", "", "")
-        while timing.recurring and len(slots) < PREVIEWED:
-            slots.append(cadence_of(job).after(slots[-1]))
-        return {
-            "humanSchedule": timing.human,
-            "next": [iso(slot, timing.timezone) for slot in slots],
-            "notes": timing.notes,
-        }
+        timing = plan_timing(_draft(body).when, services.settings, services.clock.now(), "")
+        slots, job = [timing.first or 0], creating.new_job(services, "", timing, "", "", "agent", None)
+        while len(slots) < PREVIEWED and (cadence := trigger_of(job).cadence(job)):
+            slots.append(cadence.after(slots[-1]))
+        times = [iso(slot, timing.timezone) for slot in slots]
+        return {"humanSchedule": timing.human, "next": times, "notes": list(timing.notes)}
 
-    @api.get("/choices", response_model=models.Choices)
-    async def choices() -> View:
+    @api.get("/choices")
+    async def choices() -> models.Choices:
         """What the dashboard's form and filter offer."""
-        repos = s.store.run("SELECT DISTINCT project FROM jobs WHERE ending IS NULL ORDER BY project LIMIT 500")
-        return {"repos": [repo for (repo,) in repos], "agents": s.agents.names(), "timezone": s.settings.zone_name}
+        repos = await reader.call(lambda s: s.store.jobs.projects(500))
+        return {"repos": repos, "agents": services.agents.names(), "timezone": services.settings.zone_name}
 
     return api

@@ -1,7 +1,9 @@
 """The web application: the API, the dashboard's files, signing in, and the health check."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
@@ -13,18 +15,20 @@ from ...scheduler.errors import Missing, Refusal, StoreError
 from ...scheduler.services import Services
 from ...scheduler.text import storable
 from ...scheduler.time.durations import SECOND
+from ...scheduler.worker import Worker
 from ..version import VERSION
 from .api import build_api
 from .guard import session_cookie
 
 DASHBOARD = Path(__file__).with_name("dashboard")
+HEALTH_SECONDS = 1
 
 
-def build_app(s: Services) -> FastAPI:
+def build_app(s: Services, writer: Worker, reader: Worker) -> FastAPI:
     # The built-in documentation pages load their scripts from elsewhere.
     app = FastAPI(title="wakeloop", version=VERSION, openapi_url="/api/openapi.json", docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False
-    app.include_router(api := build_api(s))
+    app.include_router(api := build_api(s, writer, reader))
 
     @app.exception_handler(405)
     async def wrong_method(request: Request, error: Exception) -> Response:
@@ -48,15 +52,15 @@ def build_app(s: Services) -> FastAPI:
     @app.get("/health")
     async def health() -> Response:
         """Needs no token. 200 while the store answers, else 503."""
-        try:
-            s.store.run("SELECT 1 FROM servers LIMIT 1")
-        except StoreError:
-            return JSONResponse({"status": "the store cannot be reached"}, 503)
-        return JSONResponse({"status": "ok"})
+        with suppress(StoreError), anyio.move_on_after(HEALTH_SECONDS):
+            await reader.call(lambda s: s.store.servers.nodes())
+            if not writer.is_refused:
+                return JSONResponse({"status": "ok"})
+        return JSONResponse({"status": "the store cannot be reached"}, 503)
 
     @app.get("/login", include_in_schema=False)
     async def sign_in(request: Request, code: str = "") -> Response:
-        session = tokens.sign_in(s, code)
+        session = await writer.call(tokens.sign_in, code)
         if session is None:
             return _problem(401, "This link is used up or out of date. For another, run `wakeloop token link`.")
         response = RedirectResponse("/", 303)

@@ -1,12 +1,12 @@
-"""The REST API's bodies. They describe `scheduler.views` for the OpenAPI document."""
+"""What the REST API is sent, and the results that only it has. The others are in `reports.shapes`."""
 
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from ...scheduler.schedules.editing import LARGEST_LIMIT
-from ...scheduler.store.records import Asking, RunState
 
 T = TypeVar("T")
 
@@ -22,10 +22,6 @@ Limit = Annotated[int, Field(ge=0, le=LARGEST_LIMIT, description="0 means no lim
 
 class _Sent(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel, strict=True)
-
-
-class _Shown(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
 
 
 class Cadence(_Sent):
@@ -70,6 +66,10 @@ class ScheduleChanges(_Options):
 
 class Answer(_Sent):
     answer: str = Field(description="`allow`, `deny`, or a reply.")
+    request: str | None = Field(
+        None, description="The id of the request that this answers. If another waits, it is refused."
+    )
+    words: str | None = Field(None, description="What to tell the agent along with a plan's verdict.")
     asked: Annotated[int, Whole] | None = Field(
         None, description="The run's `asked`, so that a newer question is not answered unseen."
     )
@@ -80,132 +80,24 @@ class Archiving(_Sent):
 
 
 class Approval(_Sent):
-    digest: str = Field(description="From `/api/attention`, so that only what was shown is approved.")
+    digest: str = Field(description="The request's id, from `/api/attention`, so that only what was shown is approved.")
 
 
-class RunSummary(_Shown):
-    id: str
-    job: str
-    due: str | None
-    state: RunState
-    reason: str | None
-    summary: str | None
-    late: bool
-    missed: int
-    merged: int
-
-
-class RunDetails(RunSummary):
-    sent_at: str | None
-    route: str | None
-    conversation: str | None
-    final: bool
-    repeat: bool
-    by_hand: bool
-    archived: bool | None
-    agent: str | None = None
-    worktree: str | None = None
-    branch: str | None = None
-    asking: Asking | None = None
-    asked: int = 0
-    question: str | None = None
-    reply: str | None = None
-    tokens: int = 0
-    cost: float = 0
-    notes: list[str] = []
-
-
-class Entry(_Shown):
-    speaker: str
-    text: str
-
-
-class RunWithTranscript(RunDetails):
-    transcript: list[Entry]
-
-
-class WatchDetails(_Shown):
-    command: list[str] | None
-    files: str | None
-    checks: int
-    turns_spent: int
-    turns_saved: int
-    failure: str | None
-
-
-class JobDetails(_Shown):
-    id: str
-    name: str | None
-    prompt: str
-    repo: str
-    kind: str
-    human_schedule: str
-    timezone: str
-    recurring: bool
-    durable: bool
-    next_fire_at: str | None
-    expires_at: str | None
-    status: Literal["active", "paused", "needs approval", "not served", "closed"]
-    paused: bool
-    reason: str | None
-    conversation: str | None
-    host: str | None
-    turns_spent: int
-    max_runs: int | None
-    watch: WatchDetails | None
-    last_run: RunSummary | None
-    recent_runs: list[RunSummary] = []
-    cron: str | None = None
-    every: str | None = None
-    at: str | None = None
-    days: str | None = None
-    times: str | None = None
-    agent: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    base: str | None = None
-    autopilot: bool = False
-    plan_first: bool = False
-    daily_tokens: int | None = None
-    daily_cost: float | None = None
-    notes: list[str] = []
-
-
-class Page(_Shown, Generic[T]):
+class Page(TypedDict, Generic[T]):
     items: list[T]
-    next_cursor: str | None
+    nextCursor: str | None
 
 
-class Pending(_Shown):
-    job: str
-    description: str
-    digest: str
-
-
-class NamedRun(RunDetails):
-    title: str
-
-
-class Attention(_Shown):
-    approvals: list[Pending]
-    runs: list[NamedRun]
-
-
-class Preview(_Shown):
-    human_schedule: str
+class Preview(TypedDict):
+    humanSchedule: str
     next: list[str]
     notes: list[str]
 
 
-class Choices(_Shown):
+class Choices(TypedDict):
     repos: list[str]
     agents: list[str]
     timezone: str
-
-
-class Deleted(_Shown):
-    id: str
-    notes: list[str]
 
 
 class Problem(BaseModel):

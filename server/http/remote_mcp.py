@@ -18,18 +18,20 @@ from starlette.types import Message, Receive, Scope, Send
 
 from ...hosts.base.host import Surroundings
 from ...machine.project import find_project
-from ...scheduler.access import tokens
 from ...scheduler.engine import Engine
 from ...scheduler.errors import shown
-from ...scheduler.store.records import ACCESS, Token
+from ...scheduler.services import ACCESS
+from ...scheduler.store.records import Token
 from ...scheduler.time.clock import NEVER
 from ...scheduler.time.durations import DAY, SECOND
 from ..mcp.connection import Connection, Context
 from ..mcp.exchange import EXCHANGE, Exchange
 from ..mcp.methods import build_server
 from .guard import TOKEN
+from .handles import handle_of
 
 HEADER = "wakeloop-conversation"
+HANDLE = "wakeloop.handle"
 HOSTS_OWN_IDS = ("threadId", "vscode.conversationId", "agent-session-id")
 LONGEST_ID = 200
 MOST_OPEN_PER_TOKEN = 10_000
@@ -57,11 +59,11 @@ class RemoteMcp:
         self._engine, self._s = engine, engine.services
         self._clients: dict[str, _Client] = {}
         self._default_project = find_project(os.getcwd())
-        server = build_server(self._connection_of)
+        server = build_server(self._connection_of, remote=True)
         for method in ("resources/list", "resources/templates/list"):
             server.add_request_handler(method, types.PaginatedRequestParams, _no_resources)
         self._sessions = StreamableHTTPSessionManager(server, session_idle_timeout=CLOSED_AFTER_IDLE / SECOND)
-        engine.add_duty(ACCESS, self._close_what_has_ended)
+        engine.add_chore(ACCESS, self._close_what_has_ended)
 
     @asynccontextmanager
     async def running(self) -> AsyncGenerator[None]:
@@ -109,7 +111,9 @@ class RemoteMcp:
         token: Token = request.scope[TOKEN]
         meta: dict[str, Any] = dict(context.meta or {})
         names = (*map(meta.get, HOSTS_OWN_IDS), request.headers.get(HEADER), request.headers.get("mcp-session-id"))
-        name = next((each for each in names if isinstance(each, str) and each), "default")
+        name, handle = next((each for each in names if isinstance(each, str) and each), None), None
+        if name is None:
+            name = handle = request.scope[HANDLE] = request.scope.get(HANDLE) or handle_of(context)
         if len(name) > LONGEST_ID or not name.isprintable():
             raise MCPError(
                 types.INVALID_PARAMS, f"Conversation {shown(name)} is not one line of up to {LONGEST_ID} characters."
@@ -123,17 +127,19 @@ class RemoteMcp:
                 token.repo or self._default_project, {}, token.id, local=False, restricted=bool(token.repo)
             )
             connection = Connection(self._engine, here, conversation)
+        connection.handle = handle
         client.conversations[conversation] = connection, self._s.clock.now()
         return connection
 
     def _close(self, client: _Client, conversation: str) -> None:
         if client.conversations.pop(conversation, None):
-            self._engine.detach(conversation)
+            self._engine.courier.detach(conversation)
 
-    def _close_what_has_ended(self) -> int:
+    async def _close_what_has_ended(self) -> int:
         """A revoked token loses even its open streams. A conversation that nobody has used for a day closes."""
-        valid = {token.id for token in tokens.named(self._s)} if self._clients else set[str]()
-        for token_id, client in list(self._clients.items()):
+        clients = list(self._clients.items())
+        valid = await self._engine.worker.call(lambda s: s.store.tokens.by_id([token_id for token_id, _ in clients]))
+        for token_id, client in clients:
             revoked = token_id not in valid
             for conversation, (connection, used_at) in list(client.conversations.items()):
                 if not revoked and self._s.clock.now() - used_at < CLOSED_AFTER_IDLE:

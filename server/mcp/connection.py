@@ -1,8 +1,8 @@
 """One MCP client's state: which host it is, and the routes that speak over its connection."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import anyio
 from mcp.server import ServerRequestContext
@@ -10,7 +10,7 @@ from mcp.server.session import ServerSession
 from mcp_types import LoggingLevel, LoggingMessageNotification, LoggingMessageNotificationParams, RequestId
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from ...hosts.base.host import Host, NoPush, Surroundings, surviving_errors
+from ...hosts.base.host import Host, NoPush, Surroundings
 from ...hosts.base.in_run import InRun
 from ...hosts.base.remote import Remote
 from ...hosts.catalog import host_class
@@ -18,9 +18,10 @@ from ...machine.jsonc import look_up
 from ...scheduler.delivery import outcomes, turns
 from ...scheduler.delivery.conversations import IN_A_RUN
 from ...scheduler.engine import Engine
-from ...scheduler.ports import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent, Route
-from ...scheduler.reports.views import View
-from ...tools.tool import Call
+from ...scheduler.errors import Refusal
+from ...scheduler.ports.delivery import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent, Route
+from ...scheduler.reports.views import event_view
+from ...tools.tool import Call, View
 from .elicitation import Elicitation
 from .exchange import EXCHANGE, Exchange
 
@@ -36,6 +37,17 @@ _NOT_SUBSCRIBED = NoPush(
 )
 
 
+class Unnamed(Refusal):
+    """A request over HTTP that does not say whose it is."""
+
+
+class _HandedOver(NamedTuple):
+    conversation: str
+    runs: list[str]
+    trusted: bool
+    """The next call proves that it arrived: a pipe loses nothing, and a task's result can be fetched again."""
+
+
 @dataclass(frozen=True)
 class LogRoute:
     session: ServerSession
@@ -49,24 +61,25 @@ class LogRoute:
         )
     )
 
-    async def send(self, events: Sequence[DueEvent]) -> None:
-        for event in events:
-            params = LoggingMessageNotificationParams(level="notice", logger="wakeloop", data=event.payload())
-            await self.session.send_notification(LoggingMessageNotification(params=params))
+    async def send(self, event: DueEvent) -> None:
+        params = LoggingMessageNotificationParams(level="notice", logger="wakeloop", data=event_view(event))
+        await self.session.send_notification(LoggingMessageNotification(params=params))
 
 
 class Connection:
     def __init__(self, engine: Engine, here: Surroundings, conversation: str | None = None) -> None:
         """Over HTTP, each `conversation` has a connection of its own."""
         self.engine = engine
+        self.handle: str | None = None
+        """What its client must pass back, if it gave the conversation no name."""
         self.subscriptions: dict[str, Route] = {}
         """The Events route of each conversation that streams or polls."""
         self.task_results: dict[str, dict[str, Any]] = {}
         self._here, self._conversation = here, conversation
         self._host: Host | None = None
         self._default_route: Route = _NOT_SUBSCRIBED
-        self._handed_over: dict[RequestId | None, tuple[str, list[str]]] = {}
-        """The conversation and runs of each `CronWait` result that no later call has confirmed."""
+        self._handed_over: dict[RequestId | None, _HandedOver] = {}
+        """Each `CronWait` result that no later call has confirmed."""
 
     def greet(self, context: Context) -> Host:
         """Recognise the host on its first message after the handshake, if there is one."""
@@ -92,16 +105,18 @@ class Connection:
     def is_listening(self, conversation: str) -> bool:
         return conversation in self.subscriptions and self.subscriptions[conversation].ready
 
-    def begin_call(self, context: Context, arguments: dict[str, Any], *, to_receive: bool = False) -> Call:
+    async def begin_call(self, context: Context, arguments: dict[str, Any], *, to_receive: bool = False) -> Call:
         """Over HTTP any node answers a call, and only the one that is asked `to_receive` takes over delivery."""
         host = self.greet(context)
+        await host.ready()
         host.observe()
         meta: Mapping[str, Any] = context.meta or {}
         insist = self._here.local or to_receive or isinstance(self._default_route, LogRoute)
         who = host.open(host.conversation_of(meta, arguments), insist=insist)
         if context.method != "tasks/get":
-            turns.acknowledge_wait(host.services, who.id)
-            self._handed_over = {key: handed for key, handed in self._handed_over.items() if handed[0] != who.id}
+            for request in [key for key, handed in self._handed_over.items() if handed.conversation == who.id]:
+                if (handed := self._handed_over.pop(request)).trusted:
+                    host.worker.post(turns.acknowledge, who.id, handed.runs)
         return Call(host, who, Elicitation(context))
 
     async def wait_for_runs(self, context: Context, call: Call, waiting: Awaitable[View]) -> View:
@@ -113,14 +128,14 @@ class Connection:
                 exchange.if_dropped(scope.cancel)
             result = await waiting
         if runs := [event["run"] for event in result["runs"]]:
-            self._handed_over[context.request_id] = call.who.id, runs
+            trusted = self._here.local or context.method == "tasks/get"
+            self._handed_over[context.request_id] = _HandedOver(call.who.id, runs, trusted)
             if exchange:
                 exchange.if_dropped(lambda: self._take_back(runs))
         return result
 
     def _take_back(self, runs: list[str]) -> None:
-        with surviving_errors():
-            outcomes.put_back(self.engine.services, runs, self.engine.services.node, may_have_arrived=False)
+        self.engine.worker.post(outcomes.put_back, runs, self.engine.services.node, may_have_arrived=False)
         for task, ended in list(self.task_results.items()):
             if any(event["run"] in runs for event in look_up(ended, ("result", "structuredContent", "runs")) or ()):
                 del self.task_results[task]
@@ -128,7 +143,7 @@ class Connection:
     def cancelled(self, request: RequestId | None) -> None:
         """A cancellation that crossed the result on the wire means that nobody read it."""
         if self._host and not self._host.cancels_finished_calls and (handed := self._handed_over.pop(request, None)):
-            self._take_back(handed[1])
+            self._take_back(handed.runs)
 
     def set_log_level(self, context: Context, level: LoggingLevel) -> None:
         host = self.greet(context)

@@ -8,6 +8,8 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ...machine.jsonc import look_up
+from ...scheduler.access.requests import as_text
+from ...scheduler.store.content import Content
 
 _KEY = "approval"
 # With no field to fill in, some hosts would accept on the user's behalf.
@@ -34,8 +36,8 @@ class Elicitation:
         state = (self._context.params or {}).get("requestState")
         return state if isinstance(state, str) else None
 
-    async def approves(self, question: str, subject: str) -> bool | None:
-        context, message = self._context, f"wakeloop: allow this?\n{question}"
+    async def approves(self, content: Content, subject: str) -> bool | None:
+        context, message = self._context, f"wakeloop: allow this?\n{as_text(content)}"
         form = types.ElicitationCapability(form=types.FormElicitationCapability())
         if not context.session.check_client_capability(types.ClientCapabilities(elicitation=form)):
             return None

@@ -1,7 +1,6 @@
 """The Events extension: `prompt.due`, by stream and by poll, with replay by cursor."""
 
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,13 +13,14 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from ...hosts.base.host import NoPush
-from ...scheduler.delivery import outbox, outcomes
+from ...scheduler.delivery import outbox, outcomes, turns
 from ...scheduler.delivery.replay import replay
 from ...scheduler.errors import shown
-from ...scheduler.ports import EVENTS_ROUTE, Delivery, DueEvent
-from ...scheduler.store.records import Conversation
+from ...scheduler.ports.delivery import EVENTS_ROUTE, Delivery, DueEvent
+from ...scheduler.reports.shapes import DueEventResult
+from ...scheduler.reports.views import event_view
+from ...scheduler.services import Services, atomic
 from ...scheduler.time.durations import MINUTE, SECOND
-from ...tools.cron_wait import DueEventResult
 from ...tools.tool import Call
 from .connection import Connection, ConnectionOf, Context
 
@@ -56,22 +56,24 @@ class _Reader:
     position: int
     since: int = 0
     truncated: bool = False
+    end: int = 0
 
     @property
     def cursor(self) -> str:
         return f"{_stream_name(self.call)}-{self.position}"
 
-    def read(self, limit: int) -> list[DueEvent]:
+    def read(self, s: Services, limit: int | None = None) -> list[DueEvent]:
         """The next events. Positions that were pruned, aged out or deleted are passed over as a gap."""
-        end = _last_position(self.call)
-        events = replay(self.call.services, self.call.who.id, STREAMING, self.position, self.since, limit)
-        reached = events[-1].position or end if len(events) == limit else end
+        self.end = _last_position(s, self.call)
+        limit = limit or max(1, self.end - self.position)
+        events = replay(s, self.call.who.id, STREAMING, self.position, self.since, limit)
+        reached = events[-1].position or self.end if len(events) == limit else self.end
         self.truncated |= reached - self.position > len(events)
         self.position = reached
         return events
 
     def occurrence(self, event: DueEvent) -> dict[str, Any]:
-        return {"eventId": event.run, "name": EVENT, "timestamp": event.due, "data": event.payload()}
+        return {"eventId": event.run, "name": EVENT, "timestamp": event.due, "data": event_view(event)}
 
 
 @dataclass
@@ -82,10 +84,9 @@ class _Stream:
     ready: bool = True
     superseded: anyio.Event = field(default_factory=anyio.Event)
 
-    async def send(self, events: Sequence[DueEvent]) -> None:
-        for event in events:
-            self.reader.position = event.position or self.reader.position
-            await self.notify("event", **self.reader.occurrence(event))
+    async def send(self, event: DueEvent) -> None:
+        self.reader.position = event.position or self.reader.position
+        await self.notify("event", **self.reader.occurrence(event))
 
     async def notify(self, kind: str, **fields: Any) -> None:
         fields = {"cursor": self.reader.cursor, "_meta": {SUBSCRIPTION_ID: self.context.request_id}, **fields}
@@ -98,8 +99,16 @@ def _stream_name(call: Call) -> str:
     return f"{zlib.crc32(call.who.id.encode()):08x}"
 
 
-def _last_position(call: Call) -> int:
-    return call.services.store.get(Conversation, call.who.id).last_position
+def _last_position(s: Services, call: Call) -> int:
+    return s.store.conversations.get(call.who.id).last_position
+
+
+@atomic
+def _take_into_stream(s: Services, conversation: str, ready: bool) -> int:
+    batch = outbox.take(s, conversation, POLLING, ready=ready)
+    if batch.events:
+        outcomes.sent(s, batch.runs)
+    return batch.check_at
 
 
 def _require_modern(context: Context) -> None:
@@ -107,14 +116,14 @@ def _require_modern(context: Context) -> None:
         raise MCPError(types.METHOD_NOT_FOUND, "Events need protocol 2026-07-28 or later. Use CronWait.")
 
 
-def _subscribe(connection: Connection, context: Context, params: SubscribeParams) -> _Reader:
+async def _subscribe(connection: Connection, context: Context, params: SubscribeParams) -> _Reader:
     _require_modern(context)
     if params.name != EVENT:
         raise MCPError(NOT_FOUND, f"Unknown event {shown(params.name)}. The only one is {EVENT}.", {"kind": "event"})
     if params.arguments:
         raise MCPError(types.INVALID_PARAMS, f"{EVENT} takes no arguments; got {shown(list(params.arguments))}.")
-    call = connection.begin_call(context, {}, to_receive=True)
-    end = _last_position(call)
+    call = await connection.begin_call(context, {}, to_receive=True)
+    end = await call.worker.call(_last_position, call)
     if params.cursor is None:
         return _Reader(call, end)
     stream, _, position = params.cursor.partition("-")
@@ -138,26 +147,24 @@ def serve_events(server: Server[Any], connection_of: ConnectionOf) -> None:
 
     async def poll(context: Context, params: SubscribeParams) -> dict[str, Any]:
         connection = connection_of(context)
-        reader = _subscribe(connection, context, params)
-        s, conversation = reader.call.services, reader.call.who.id
+        reader = await _subscribe(connection, context, params)
+        s, worker, conversation = reader.call.services, reader.call.worker, reader.call.who.id
         connection.subscriptions.setdefault(conversation, NoPush(POLLING))
         # With no cursor, a poll starts from now and carries nothing, so waiting runs stay for the next one.
-        batch = outbox.take(s, conversation, POLLING, ready=params.cursor is not None)
-        if batch.events:
-            outcomes.sent(s, [event.run for event in batch.events])
-        events = reader.read(min(params.max_events or MOST_PER_POLL, MOST_PER_POLL))
+        check_at = await worker.call(_take_into_stream, conversation, params.cursor is not None)
+        events = await worker.call(reader.read, min(params.max_events or MOST_PER_POLL, MOST_PER_POLL))
         connection.engine.recheck(conversation)
         return {
             "events": [reader.occurrence(event) for event in events],
             "cursor": reader.cursor,
             "truncated": reader.truncated,
-            "hasMore": reader.position < _last_position(reader.call),
-            "nextPollMs": max(SECOND, min(batch.look_at - s.clock.now(), LONGEST_POLL_GAP)),
+            "hasMore": reader.position < reader.end,
+            "nextPollMs": max(SECOND, min(check_at - s.clock.now(), LONGEST_POLL_GAP)),
         }
 
     async def stream(context: Context, params: SubscribeParams) -> dict[str, Any]:
         connection = connection_of(context)
-        reader = _subscribe(connection, context, params)
+        reader = await _subscribe(connection, context, params)
         conversation, clock = reader.call.who.id, reader.call.services.clock
         heartbeat_ms = min(max(params.heartbeat_ms or 30 * SECOND, SECOND), 5 * MINUTE)
         route, start = _Stream(context, reader, ready=False), reader.position
@@ -166,16 +173,18 @@ def serve_events(server: Server[Any], connection_of: ConnectionOf) -> None:
             previous.superseded.set()
         connection.subscriptions[conversation] = route
         try:
-            missed = reader.read(max(1, _last_position(reader.call) - start))
+            reader.call.worker.post(turns.doubt_busy, conversation)
+            missed = await reader.call.worker.call(reader.read)
             end, reader.position = reader.position, start if missed else reader.position
             await route.notify("active", truncated=reader.truncated, heartbeatMs=heartbeat_ms)
-            await route.send(missed)
+            for event in missed:
+                await route.send(event)
             reader.position, route.ready = end, True
             connection.engine.recheck(conversation)
             while not route.superseded.is_set():
                 beat_at = clock.now() + heartbeat_ms
                 await clock.wait(beat_at, route.superseded)
-                if not (connection.engine.holds(conversation) or route.superseded.is_set()):
+                if not (connection.engine.courier.owns(conversation) or route.superseded.is_set()):
                     break  # Another process delivers now. Ending the stream has a client that is still here reconnect.
                 await route.notify("heartbeat")
         finally:

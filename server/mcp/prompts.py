@@ -1,5 +1,6 @@
 """`/loop` as an MCP prompt."""
 
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
@@ -7,8 +8,9 @@ from mcp import MCPError
 from mcp.server import Server
 
 from ...scheduler.errors import shown
+from ...scheduler.jobs.prompts import LONGEST_BYTES
 from ...sentinels import loop_command
-from .connection import ConnectionOf, Context
+from .connection import ConnectionOf, Context, Unnamed
 
 LOOP = types.Prompt(
     name="loop",
@@ -19,9 +21,10 @@ LOOP = types.Prompt(
 
 def serve_prompts(server: Server[Any], connection_of: ConnectionOf) -> None:
     async def list_prompts(context: Context, params: types.PaginatedRequestParams) -> types.ListPromptsResult:
-        return types.ListPromptsResult(
-            prompts=[LOOP] if connection_of(context).greet(context).offers_loop_prompt else []
-        )
+        offered = True
+        with suppress(Unnamed):
+            offered = connection_of(context).greet(context).offers_loop_prompt
+        return types.ListPromptsResult(prompts=[LOOP] * offered)
 
     async def get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         arguments = dict(params.arguments or {})
@@ -31,8 +34,14 @@ def serve_prompts(server: Server[Any], connection_of: ConnectionOf) -> None:
             raise MCPError(
                 types.INVALID_PARAMS, f"{wrong} is unknown. The one prompt is loop; its argument is request."
             )
-        call = connection_of(context).begin_call(context, {})
-        text = f"{loop_command.instructions(request)}\n\n{call.host.read_loop(call.who.id, request)}"
+        if len(request) > LONGEST_BYTES:
+            raise MCPError(
+                types.INVALID_PARAMS, f"request has {len(request)} characters; the limit is {LONGEST_BYTES}."
+            )
+        text = loop_command.instructions(request)
+        with suppress(Unnamed):  # The instructions also work without our reading.
+            call = await connection_of(context).begin_call(context, {})
+            text += f"\n\n{await call.host.read_loop(call.who.id, request)}"
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
 
     server.add_request_handler("prompts/list", types.PaginatedRequestParams, list_prompts)

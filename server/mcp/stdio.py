@@ -44,7 +44,7 @@ async def _stop_on_signal(everything: anyio.CancelScope) -> None:
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     with anyio.open_signal_receiver(*numbers) as signals:
         for number in numbers:
-            signal.signal(number, _exit_soon)  # Runs even while the event loop is waiting for a locked store.
+            signal.signal(number, _exit_soon)
         await anext(signals)
         everything.cancel()
     for number in numbers:

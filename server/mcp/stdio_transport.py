@@ -18,6 +18,8 @@ from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError, RequestId, jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from ..sizes import TOO_MANY_VALUES, has_too_many_values
+
 LONGEST_MESSAGE_BYTES = 4 * 1024 * 1024
 MOST_UNREAD_REPLIES = 5000
 _ID = rb'"id"\s*:\s*(-?[0-9]{1,18}|"[\w.:-]{0,100}")'
@@ -99,6 +101,8 @@ async def _read_messages(
             if size > LONGEST_MESSAGE_BYTES:
                 problem = f"The message is {size} bytes; the limit is {LONGEST_MESSAGE_BYTES}. Send less."
                 await output.send(_rejection(line, INVALID_REQUEST, problem))
+            elif has_too_many_values(line):
+                await output.send(_rejection(line, INVALID_REQUEST, TOO_MANY_VALUES))
             elif line.strip():
                 try:
                     await messages.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))

@@ -13,7 +13,7 @@ from mcp.server import Server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ...scheduler.errors import shown
-from ...scheduler.store.records import Job
+from ...scheduler.services import Services
 from ...scheduler.time.durations import DAY, SECOND
 from ...scheduler.time.instants import iso
 from ...tools import cron_wait
@@ -24,7 +24,7 @@ EXTENSION = "io.modelcontextprotocol/tasks"
 LONGEST_TASK = 7 * DAY
 LONGEST_POLL_SECONDS = 20
 RESULTS_KEPT = 20
-_TASK_ID = re.compile(r"wait-([0-9]{1,15})-([0-9]{1,15})-[0-9a-f]{16}")
+_TASK_ID = re.compile(r"wait-([0-9]{1,15})-([0-9]{1,15})-[0-9a-f]{16}(?:-[0-9a-z]{33})?")
 
 
 class TaskParams(types.RequestParams):
@@ -38,7 +38,7 @@ def has_tasks(context: Context) -> bool:
     )
 
 
-def start_task(context: Context, call: Call, arguments: dict[str, Any]) -> dict[str, Any] | None:
+def start_task(context: Context, call: Call, arguments: dict[str, Any], handle: str | None) -> dict[str, Any] | None:
     """None if this call should be answered in the usual way."""
     asked = cron_wait.TOOL.read(arguments)
     if not has_tasks(context) or asked.timeout_seconds == 0:
@@ -46,7 +46,8 @@ def start_task(context: Context, call: Call, arguments: dict[str, Any]) -> dict[
     # A task that ended empty would wake the model for nothing, so by default it lasts until something is due.
     lasts = min(asked.timeout_seconds * SECOND, LONGEST_TASK) if asked.model_fields_set else LONGEST_TASK
     now = call.services.clock.now()
-    return {"resultType": "task"} | _task(f"wait-{now}-{round(now + lasts)}-{os.urandom(8).hex()}", "working", now)
+    task_id = "-".join(filter(None, ["wait", str(now), str(round(now + lasts)), os.urandom(8).hex(), handle]))
+    return {"resultType": "task"} | _task(task_id, "working", now)
 
 
 def _times(task_id: str) -> tuple[int, int]:
@@ -68,6 +69,10 @@ def _task(task_id: str, status: str, now: int) -> dict[str, Any]:
     }
 
 
+def _has_active_job(s: Services, call: Call) -> bool:
+    return any(job.state == "active" for job in s.store.jobs.delivered_to(call.who))
+
+
 def serve_tasks(server: Server[Any], connection_of: ConnectionOf) -> None:
     def keep(connection: Connection, task: dict[str, Any]) -> dict[str, Any]:
         connection.task_results = dict([*connection.task_results.items(), (task["taskId"], task)][-RESULTS_KEPT:])
@@ -77,15 +82,14 @@ def serve_tasks(server: Server[Any], connection_of: ConnectionOf) -> None:
         connection, ends_at = connection_of(context), _times(params.task_id)[1]
         if ended := connection.task_results.get(params.task_id):
             return ended
-        call = connection.begin_call(context, {}, to_receive=True)
+        call = await connection.begin_call(context, {}, to_receive=True)
         s = call.services
         seconds = max(0, min((ends_at - s.clock.now()) / SECOND, LONGEST_POLL_SECONDS))
         result = await connection.wait_for_runs(context, call, cron_wait.TOOL.call(call, {"timeoutSeconds": seconds}))
         if ended := connection.task_results.get(params.task_id):
             connection.cancelled(context.request_id)  # It was cancelled meanwhile, so nobody reads these runs.
             return ended
-        worth_waiting = s.store.first(Job, "owner = ? AND ending IS NULL AND NOT paused", call.who.id)
-        if not result["runs"] and s.clock.now() < ends_at and worth_waiting:
+        if not result["runs"] and s.clock.now() < ends_at and await call.worker.call(_has_active_job, call):
             return _task(params.task_id, "working", s.clock.now())
         outcome = tool_result(result).model_dump(by_alias=True, exclude_none=True)
         return keep(connection, _task(params.task_id, "completed", s.clock.now()) | {"result": outcome})

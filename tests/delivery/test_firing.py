@@ -133,7 +133,7 @@ async def test_a_burst_is_claimed_in_one_transaction(world, agent):
     agent.services.store.database._connection.set_trace_callback(statements.append)
     await world.jump(60)
     assert len({event["job"] for event in agent.heard}) == 50
-    inserts = [index for index, sql in enumerate(statements) if sql.startswith("INSERT INTO runs")]
+    inserts = [index for index, sql in enumerate(statements) if sql.startswith("INSERT INTO run ")]
     assert len(inserts) == 50
     assert "COMMIT" not in statements[inserts[0] : inserts[-1]]
 

@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from wakeloop.scheduler.ports import SendError
+from wakeloop.scheduler.ports.delivery import SendError
 from wakeloop.server.mcp.connection import LogRoute
 
 pytestmark = pytest.mark.anyio
@@ -75,13 +75,13 @@ async def test_two_servers_for_one_conversation_give_one_run_per_slot(world):
 async def test_a_run_in_mid_send_is_not_lost_when_its_job_moves_on(world, monkeypatch, when, takeover, ending):
     send, stuck, unstuck = LogRoute.send, [], anyio.Event()
 
-    async def stick_once(route, events):
+    async def stick_once(route, event):
         if not stuck:
-            stuck.extend(events)
+            stuck.append(event)
             await unstuck.wait()
             if ending == "fails":
                 raise SendError("the pipe broke")
-        await send(route, events)
+        await send(route, event)
 
     monkeypatch.setattr(LogRoute, "send", stick_once)
     if takeover == "by a second server":

@@ -19,13 +19,26 @@ async def test_slots_during_a_turn_merge_into_one_prompt_after_it(world, agent):
     assert world.states(job) == ["done"]
 
 
-async def test_busy_lapses_when_the_host_goes_quiet(world, agent):
-    await agent.create(at="1m")
-    await agent.turn("busy")
-    await world.jump(599)
-    assert agent.heard == []
-    await world.jump(1)
-    assert len(agent.heard) == 1
+async def test_a_long_turn_gets_no_prompt_in_its_middle_and_its_failure_is_recorded(world, agent):
+    job = await agent.create(every="1m")
+    await world.jump(60)
+    await agent.turn("busy", agent.heard[0])
+    await world.every(600, 5)
+    assert (len(agent.heard), world.notices()) == (1, [])
+    await world.every(600, 3)
+    assert ["has waited for over an hour" in notice for notice in world.notices()] == [True]
+    await agent.turn("failed", agent.heard[0], reason="out of credit")
+    assert [(run["state"], run["reason"]) for run in world.cli("runs", job)][-1] == ("failed", "out of credit")
+
+
+async def test_a_turn_that_outlasts_all_waiting_still_has_its_end_recorded(world, agent):
+    job = await agent.create(every="1h")
+    await world.jump(3600)
+    await agent.turn("busy", agent.heard[0])
+    await world.every(3600, 13)
+    assert len(agent.heard) == 2
+    await agent.turn("failed", agent.heard[0])
+    assert world.states(job)[0] == "failed"
 
 
 async def test_deleting_a_job_cancels_its_waiting_run(world, agent):

@@ -127,6 +127,6 @@ def test_a_read_only_home_is_named_and_keeps_its_jobs(tmp_path):
     )
     if result.returncode == 77 or "unshare:" in result.stderr:
         pytest.skip("mounting is not allowed here")
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (0, "", 1)
     assert "WAKELOOP_HOME" in result.stderr
     assert len(wakeloop_json("list")) == 1

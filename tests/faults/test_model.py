@@ -133,7 +133,7 @@ def pytest_generate_tests(metafunc):
 
 
 async def test_every_slot_is_accounted_for_once_and_nothing_is_stuck(world, seed, monkeypatch):
-    monkeypatch.setattr("wakeloop.scheduler.reports.history.KEPT_FOR", 10_000 * DAY)
+    monkeypatch.setattr("wakeloop.scheduler.delivery.upkeep.KEPT_FOR", 10_000 * DAY)
     simulation, start = Simulation(world, seed), world.clock.now()
     for _ in range(500):
         await simulation.step()

@@ -148,7 +148,7 @@ async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
     await hook("codex", "start", session_id="thread-1", cwd=str(world.project))
     job = await agent.create("--help; $(id)", every="1m")
     await world.jump(60)
-    await until(lambda: not agent.services.store.value("SELECT sender FROM runs"))
+    await until(lambda: world.sql("SELECT sender FROM run") == [(None,)])
     await world.every(60, 4)
     [words] = map(json.loads, queue.read_text().splitlines())
     assert (words[:3], words[3].endswith("]\n--help; $(id)")) == (["queue", "--thread", "thread-1"], True)

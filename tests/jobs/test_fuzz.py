@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from tests.support.clock import START, instant
 from wakeloop.machine import jsonc
 from wakeloop.scheduler.errors import Refusal
-from wakeloop.scheduler.jobs.timing import When, plan_timing
+from wakeloop.scheduler.jobs.timing import plan_timing
 from wakeloop.scheduler.settings import Settings
 from wakeloop.scheduler.time.durations import LONGEST, format_duration, parse_duration
 from wakeloop.scheduler.time.instants import iso
+from wakeloop.scheduler.time.triggers import When
 from wakeloop.sentinels.loop_command import parse_loop
 
 NOW = instant(START)

@@ -108,8 +108,8 @@ async def test_a_failed_turn_is_retried_with_back_off_and_then_paused(world, age
         await agent.turn("failed", agent.heard[count - 1], reason="rate limited")
     await world.jump(7200)
     assert len(agent.heard) == 5
-    [notice] = world.notifications
-    assert "5 failures in a row; the last: rate limited" in notice
+    failed, paused = world.notifications
+    assert ("failed: rate limited" in failed, "5 failures in a row; the last: rate limited" in paused) == (True, True)
     world.cli("resume", job)
     await world.jump(60)
     assert len(agent.heard) == 6

@@ -166,7 +166,8 @@ async def test_an_open_run_makes_slots_skip_with_a_daily_reminder_until_it_is_ar
         await world.jump(36_000)
         await until(lambda count=count: world.states(job) == ["done", *["skipped"] * (count - 1)])
     assert first["id"] in world.cli("run", job)["reason"]
-    assert [notice.split(": ")[2][:9] for notice in world.notifications[1:]] == ["1 skipped", "4 skipped"]
+    notice, reminder = world.notifications[1:]
+    assert ("is still open" in notice, "4 skipped so far" in reminder) == (True, True)
     assert "--save" in world.cli_refusal("archive", first["id"])
     assert world.cli("archive", first["id"], "--save")["archived"] is True
     assert git(repo, "show", f"{first['branch']}:notes.txt") == "draft"
@@ -256,12 +257,15 @@ async def test_runs_queue_for_room_and_for_the_hold_command(world):
     await reaches(world, quick, "done")
 
 
-async def test_a_hung_run_times_out_and_its_whole_tree_ends(world, server):
+async def test_a_hung_run_times_out_by_its_waking_time_and_its_whole_tree_ends(world, server):
     pids = world.root / "pids"
     script = f"$ trap '' TERM; (setsid sleep 600 & echo $! >> {pids}); echo $$ >> {pids}; touch wip; sleep 600"
     run = world.cli("run", add(world, script, "--every", "1d"))["id"]
     await until(lambda: list(world.store.glob("worktrees/*/wip")))
-    await world.jump(3600)
+    await world.jump(10 * 3600)  # The machine sleeps.
+    await world.every(8, 448)
+    assert world.states() == ["started"]
+    await world.jump(8)
     failed = await reaches(world, run, "failed")
     assert ("timed out after 1h" in failed["reason"], failed["archived"]) == (True, False)
     assert [psutil.pid_exists(int(pid)) for pid in pids.read_text().split()] == [False, False]

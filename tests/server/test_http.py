@@ -59,7 +59,7 @@ async def test_every_api_route_wants_a_full_token(world, web):
 
 async def test_tokens_are_stored_as_digests_listed_and_revoked(world, server, web):
     headers = bearer(world, "ci")
-    assert headers["authorization"][7:] not in repr(server.services.store.run("SELECT * FROM tokens"))
+    assert headers["authorization"][7:] not in repr(world.sql("SELECT * FROM token"))
     assert [token["name"] for token in world.cli("token", "list")] == ["ci"]
     assert "exists" in world.cli_refusal("token", "create", "ci")
     assert (await web.get("/api/jobs", headers=headers)).status_code == 200
@@ -225,7 +225,7 @@ async def test_a_scoped_token_cannot_watch_or_propose_and_no_remote_answer_appro
 async def test_the_operators_own_loop_md_stays_hidden_from_a_scoped_token(world, server, options, sees_it):
     (world.home / ".agents").mkdir()
     (world.home / ".agents/loop.md").write_text("private notes")
-    async with remote(server, bearer(world, "t", *options)) as agent:
+    async with remote(server, bearer(world, "t", *options), "chat") as agent:
         start = (await agent.request("events/poll", name="prompt.due"))["cursor"]
         await agent.create("<<autonomous-loop>>", every="1m")
         await world.jump(60)
@@ -247,7 +247,7 @@ async def test_a_stream_on_one_node_hears_a_job_made_on_another_until_its_token_
         world.cli("token", "revoke", "t")
         with pytest.raises(MCPError):
             await stream
-    assert world.cli("list")[0]["status"] == "closed"
+    assert world.cli("list") == []
 
 
 def modern(method, **params):
@@ -268,8 +268,10 @@ async def test_cron_wait_is_a_task_that_outlasts_a_dropped_poll(world, server, a
     async def ask(method, timeout=30, **params):
         return (await api.post("/mcp", **modern(method, **params), timeout=timeout)).json()["result"]
 
-    await ask("tools/call", name="CronCreate", arguments={"prompt": "p", "at": "1h"})
-    task = await ask("tools/call", name="CronWait")
+    made = await ask("tools/call", name="CronCreate", arguments={"prompt": "p", "at": "1h"})
+    task = await ask(
+        "tools/call", name="CronWait", arguments={"conversation": made["structuredContent"]["conversation"]}
+    )
     assert (task["resultType"], task["status"]) == ("task", "working")
     with pytest.raises(httpx2.ReadTimeout):
         await ask("tasks/get", timeout=0.3, taskId=task["taskId"])

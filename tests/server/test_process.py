@@ -50,7 +50,7 @@ def test_two_servers_on_one_store_give_one_run_per_slot():
     [
         (b"not json", None, -32700),
         (b"\xff\xfe", None, -32700),
-        (b"[" * 100_000, None, -32700),
+        (b"[" * 9000, None, -32700),
         (b'{"jsonrpc":"2.0","id":7,"method":5}', 7, -32600),
         (b'{"jsonrpc":"2.0","id":"a","method":"ping","params":{"x":"\\ud800"}}', "a", -32700),
         (b'{"jsonrpc":"2.0","id":8,"method":"ping","params":{"x":"HUGE"}}', 8, -32600),
@@ -66,10 +66,30 @@ def test_a_bad_message_is_answered_and_the_server_goes_on(line, request_id, code
         assert server.call("CronList")["jobs"] == []
 
 
-def test_a_bad_setting_is_named_on_stderr_alone():
-    result = wakeloop("mcp", env={"WAKELOOP_EXPIRY": "soon"}, check=False, stdin=subprocess.DEVNULL)
-    assert (result.returncode, result.stdout) == (1, "")
-    assert "WAKELOOP_EXPIRY: 'soon' is not a duration" in result.stderr
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("config.toml", b'expiry = "14 dayz"', "'14 dayz' is not a duration"),
+        ("config.toml", b"expiry = = 1", "is not valid TOML"),
+        ("config.toml", b'database_url = "postgresql:///db?host=/nowhere"', "database_url failed"),
+        ("wakeloop.db", b"rubbish " * 600, "It is damaged"),
+        ("nodes", b"", "cannot hold a named pipe"),
+    ],
+    ids=["value", "syntax", "database", "store", "folder"],
+)
+@pytest.mark.sqlite_only
+def test_with_bad_settings_or_store_it_still_answers_and_its_tools_give_the_cause(
+    tmp_path, capfd, file, content, cause
+):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store" / file).write_bytes(content)
+    with ServerProcess("codex-mcp-client") as server:
+        assert len(server.request("tools/list")["tools"]) == 6
+        for tool, arguments in [("CronCreate", {"prompt": "p", "at": "1h"}), ("CronList", {}), ("CronWait", {})]:
+            result = server.request("tools/call", name=tool, arguments=arguments)
+            assert (result["isError"], cause in result["content"][0]["text"]) == (True, True)
+    assert [cause in line for line in capfd.readouterr().err.splitlines() if "no job can run" in line] == [True]
+    assert (tmp_path / "store" / file).read_bytes() == content
 
 
 def test_the_demo_shows_a_prompt_and_a_loop_and_leaves_nothing(tmp_path, home):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from wakeloop.scheduler.store import sqlite
+from wakeloop.scheduler.store import store
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite_only]
 
@@ -43,12 +43,12 @@ async def test_a_newer_or_damaged_store_is_reported_and_left_untouched(world, sp
     "damage",
     [
         *("spec = 'nonsense'", "timezone = 'Mars/Base'", "next_at = 'soon'", "expires_at = 'never'"),
-        *("kind = 'every'", "prompt = x'ff00'", "run_count = 'many'", "resting_until = 'x'", "next_at = -9e18"),
+        *("trigger = 'interval'", "prompt = x'ff00'", "run_count = 'many'", "resting_until = 'x'", "next_at = -9e18"),
     ],
 )
 async def test_one_bad_row_stops_no_other_job_and_can_be_deleted(world, agent, damage):
     bad, good = await agent.create("bad", cron="* * * * *"), await agent.create("good", every="1m")
-    tamper(world, f"UPDATE jobs SET {damage} WHERE id = ?", bad)
+    tamper(world, f"UPDATE job SET {damage} WHERE id = ?", bad)
     await world.every(60, 2)
     assert [event["job"] for event in agent.heard].count(good) == 2
     assert {job["id"] for job in await agent.jobs()} == {job["id"] for job in world.cli("list")} == {bad, good}
@@ -58,7 +58,7 @@ async def test_one_bad_row_stops_no_other_job_and_can_be_deleted(world, agent, d
 
 
 async def test_a_locked_store_is_named_and_no_slot_is_lost(world, agent, monkeypatch):
-    monkeypatch.setattr(sqlite, "LOCK_TRIES", 1)
+    monkeypatch.setattr(store, "PATIENCE_SECONDS", 0)
     await agent.create(at="1m")
     with closing(sqlite3.connect(world.store / "wakeloop.db", isolation_level=None)) as rival:
         rival.execute("BEGIN IMMEDIATE")
@@ -71,9 +71,9 @@ async def test_a_locked_store_is_named_and_no_slot_is_lost(world, agent, monkeyp
 
 async def test_a_full_disk_is_named_and_nothing_is_half_written(world, agent):
     kept = await agent.create(at="1m")
-    agent.services.store.run("PRAGMA max_page_count = 1")
+    agent.services.store.database._connection.execute("PRAGMA max_page_count = 1")
     assert "Free some disk space" in await agent.refusal("CronCreate", prompt="x" * 60_000, every="1m")
-    agent.services.store.run("PRAGMA max_page_count = 1000000")
+    agent.services.store.database._connection.execute("PRAGMA max_page_count = 1000000")
     assert [job["id"] for job in await agent.jobs()] == [kept]
     await world.jump(60)
     assert len(agent.heard) == 1

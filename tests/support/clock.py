@@ -1,6 +1,7 @@
 """A clock that moves only when a test moves it."""
 
 import asyncio
+import weakref
 from datetime import datetime
 
 import anyio
@@ -13,6 +14,8 @@ def instant(text):
 
 
 _settling = set()
+workers = weakref.WeakSet()
+"""Those whose operations `settle` waits for."""
 
 
 async def settle():
@@ -21,8 +24,9 @@ async def settle():
     _settling.add(asyncio.current_task())
     try:
         while quiet < 4:
-            await asyncio.sleep(0)
-            quiet = 0 if len(loop._ready) >= len(_settling) else quiet + 1
+            storing = any(worker.under_way for worker in workers)
+            await asyncio.sleep(0.0002 if storing else 0)
+            quiet = 0 if storing or len(loop._ready) >= len(_settling) else quiet + 1
     finally:
         _settling.discard(asyncio.current_task())
 

@@ -16,10 +16,10 @@ import psycopg
 from tests.support.process import ServeProcess, wakeloop
 from wakeloop.scheduler.access import tokens
 from wakeloop.scheduler.delivery import conversations
-from wakeloop.scheduler.delivery.conversations import Identity
-from wakeloop.scheduler.jobs import lifecycle
-from wakeloop.scheduler.jobs.timing import When
+from wakeloop.scheduler.jobs import creating
 from wakeloop.scheduler.settings import Settings
+from wakeloop.scheduler.store.records import Identity
+from wakeloop.scheduler.time.triggers import When
 from wakeloop.server.wiring import open_services
 
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
@@ -50,19 +50,24 @@ class Cluster:
     def _seed(self):
         s = open_services(Settings(self.folder / "seed", "UTC", min_interval=1, max_jobs=self.job_count))
         period_ms = round(self.job_count * self.gap_ms)
-        with closing(s.store.database):
+        with closing(s.store):
             self.token = tokens.create(s, "load", None)
-            principal = tokens.named(s)[0].id
-            people = [Identity(f"{principal}:{name}", "load", os.getcwd(), principal) for name in self.names]
+            principal = s.store.tokens.named()[0].id
+            people = [Identity(f"{principal}:{name}", "load", os.getcwd()) for name in self.names]
 
             def create_all():
                 for number in range(self.job_count):
                     s.clock = SimpleNamespace(now=lambda number=number: 2**41 + round(number * self.gap_ms) - period_ms)
                     who = people[number % len(people)]
-                    conversations.open_conversation(s, who, False, insist=False, resuming=False)
-                    lifecycle.create(s, who, f"Check service {number}", When(every=f"{period_ms}ms"))
+                    conversations.open_conversation(s, who, None, insist=False, resuming=False)
+                    creating.create(s, who, f"Check service {number}", When(every=f"{period_ms}ms"))
 
             s.store.atomically(create_all)
+            for table in (
+                "job",
+                "conversation",
+            ):  # Only now, so that seeding does not count the token's jobs each time.
+                s.store.query(f"UPDATE {table} SET principal = ?", [principal])
 
     def sql(self, statement, *values):
         with psycopg.connect(self.postgres.url, options="-c search_path=wakeloop") as connection:
@@ -77,8 +82,8 @@ class Cluster:
                 await asyncio.sleep(0.2)
         self.start_ms = round(time.time() * 1000) + 5000 + self.job_count // 5
         self.end_ms = self.start_ms + seconds * 1000
-        shift = "next_at = next_at + %s, started_at = started_at + %s, expires_at = NULL"
-        await asyncio.to_thread(self.sql, f"UPDATE jobs SET {shift}", *[self.start_ms - 2**41] * 2)
+        shift = "next_at = next_at + %s, anchor_at = anchor_at + %s, expires_at = NULL"
+        await asyncio.to_thread(self.sql, f"UPDATE job SET {shift}", *[self.start_ms - 2**41] * 2)
         await asyncio.to_thread(self.sql, "ANALYZE; SELECT pg_notify('wakeloop_' || id, '*') FROM nodes")
         await asyncio.sleep(self.start_ms / 1000 - time.time())
         if faults:
@@ -137,7 +142,7 @@ class Cluster:
         """Slots of the timed window that no run which arrived in the right conversation stands for."""
         period_ms, covered = round(self.job_count * self.gap_ms), set()
         for run, conversation, slot, missed, merged in self.sql(
-            "SELECT id, conversation, slot, missed, merged FROM runs"
+            "SELECT id, conversation, slot, missed, merged FROM run"
         ):
             if any(conversation.endswith(f":{name}") for _, name, _ in self.arrivals.get(run, ())):
                 covered |= {slot + step * period_ms for step in range(-missed, merged + 1)}

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import socket
+import threading
 from contextlib import asynccontextmanager, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
@@ -16,11 +17,12 @@ from mcp.client.extension import ClientExtension, NotificationBinding
 from mcp.shared.memory import create_client_server_memory_streams
 from pydantic import BaseModel, ConfigDict
 
-from tests.support.clock import VirtualClock, settle
+from tests.support.clock import VirtualClock, settle, workers
 from wakeloop.hosts.base.host import Surroundings
 from wakeloop.scheduler.engine import running_engine
 from wakeloop.scheduler.settings import load_settings
 from wakeloop.scheduler.watches.runner import WatchRunner
+from wakeloop.scheduler.worker import Worker
 from wakeloop.server import wiring
 from wakeloop.server.cli.parser import run as run_command
 from wakeloop.server.http.serve import answering, serving
@@ -63,7 +65,7 @@ class Process:
 
     async def kill(self):
         """End with no chance to write anything more."""
-        self.services.store.database.close()
+        self.services.store.close()
         await self.close()
 
 
@@ -114,9 +116,9 @@ class Serving(Process):
     url: str
 
     async def run(self, task_status):
-        with closing(self.services.store.database), socket.create_server(("127.0.0.1", 0)) as listener:
+        with closing(self.services.store), socket.create_server(("127.0.0.1", 0)) as listener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            async with serving(self.services, self.url) as app, answering(app, listener):
+            async with serving(self.services, self.url) as (app, _), answering(app, listener):
                 task_status.started()
                 await self.leave.wait()
         self.gone.set()
@@ -131,6 +133,31 @@ async def until(condition):
     return result
 
 
+def _watch_workers(monkeypatch):
+    """Let `settle` wait for them, and fail whatever uses a worker's store from the event loop."""
+    start, loop_thread = Worker.__init__, threading.current_thread()
+
+    def watched_start(worker, s):
+        connect = s.store._connect
+
+        def watched_connect():
+            database = connect()
+            query = database.query
+
+            def watched_query(*arguments):
+                assert threading.current_thread() is not loop_thread, "the event loop used the store"
+                return query(*arguments)
+
+            database.query = watched_query
+            return database
+
+        s.store._connect = watched_connect
+        start(worker, s)
+        workers.add(worker)
+
+    monkeypatch.setattr(Worker, "__init__", watched_start)
+
+
 class World:
     def __init__(self, root, tasks, monkeypatch):
         self.root, self.tasks = root, tasks
@@ -140,6 +167,7 @@ class World:
         self.notifications = []
         self.agents = []
         self.servers = []
+        _watch_workers(monkeypatch)
         monkeypatch.setattr(wiring, "SystemClock", lambda: self.clock)
         monkeypatch.setattr(wiring, "_notify", lambda title, body, urls: self.notifications.append(f"{title}: {body}"))
 
@@ -163,7 +191,7 @@ class World:
             agent.heard.append(params.data)
 
         identity = types.Implementation(name=name, version="1")
-        with closing(agent.services.store.database):
+        with closing(agent.services.store):
             async with running_engine(agent.services) as engine:
                 WatchRunner(engine)
                 agent.client = Client(
@@ -187,6 +215,14 @@ class World:
         self.servers.append(server)
         await settle()
         return server
+
+    def sql(self, statement, *values):
+        with closing(self.services().store) as store:
+            return store.query(statement, values)
+
+    def notices(self):
+        """All of them, oldest first, leaving each place still to show them."""
+        return [text for (text,) in self.sql("SELECT text FROM notice ORDER BY created_at")]
 
     def configure(self, text):
         self.store.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
-"""What watching needs from the layers above."""
+"""What watching needs."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from ..store.records import Watch
@@ -10,13 +11,20 @@ class CheckFailed(Exception):
     """A check gave no result: it could not start, or ran out of time."""
 
 
+@dataclass(frozen=True)
+class Pin:
+    files: dict[str, str]
+    """A digest of each file that the command runs, by path."""
+    runs_project_code: bool = False
+
+
 class Checker(Protocol):
     def locate(self, program: str, project: str) -> str:
         """The absolute path of a command's program. Raises `Refusal` if there is none."""
         ...
 
-    def pin(self, watch: Watch, project: str) -> dict[str, str]:
-        """A digest of the program and of each project file that the arguments name, by path. It blocks."""
+    def pin(self, watch: Watch, project: str) -> Pin:
+        """It blocks, and raises `Refusal` if what the command runs cannot be worked out."""
         ...
 
     def check_glob(self, pattern: str) -> None:

@@ -1,12 +1,13 @@
-"""What the scheduler needs from the layers above it."""
+"""What sending prompts and telling people need."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 LOG_ROUTE = "log"
 WAIT_ROUTE = "CronWait"
 EVENTS_ROUTE = "events"
+BACKGROUND_ROUTE = "background"
+AGENT_ROUTE = "agent"
 CONNECTION_ROUTES = (LOG_ROUTE, WAIT_ROUTE, EVENTS_ROUTE)
 """Routes that hand a run straight to the MCP client, with no host's queue in between."""
 
@@ -18,9 +19,6 @@ class DueEvent:
     due: str
     text: str
     position: int | None = None
-
-    def payload(self) -> dict[str, str]:
-        return {"job": self.job, "run": self.run, "due": self.due, "text": self.text}
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,16 @@ class Delivery:
     """Nothing happens until a person acts, so they are told when a run is due."""
     not_ready_because: str | None = None
     """Why the route is not ready, where that is not obvious."""
+    one_turn: bool = False
+    """The host exits when its turn ends."""
 
 
 class SendError(Exception):
     """The host did not get the message. The text says why."""
+
+
+class SendUnconfirmed(SendError):
+    """The host may have got the message, so sending it again is labelled as a possible repeat."""
 
 
 class Route(Protocol):
@@ -58,7 +62,7 @@ class Route(Protocol):
         """Whether `send` can be called now. Runs wait, and merge, while it cannot."""
         ...
 
-    async def send(self, events: Sequence[DueEvent]) -> None: ...
+    async def send(self, event: DueEvent) -> None: ...
 
 
 class Channel(Protocol):
@@ -67,7 +71,7 @@ class Channel(Protocol):
     def route(self, conversation: str) -> Route: ...
 
     def observe(self) -> None:
-        """Report anything that the host shows but does not announce. Called before each look."""
+        """Report anything that the host shows but does not announce. Called before anything is taken for it."""
 
 
 class SentinelResolver(Protocol):

@@ -1,9 +1,10 @@
-"""What running an agent needs from the layers above."""
+"""What running an agent needs."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from ..store.records import AgentRun, Schedule
+from ..store.content import Content
+from ..store.records import Schedule
 
 Speaker = Literal["prompt", "agent", "tool", "person", "wakeloop"]
 
@@ -41,40 +42,6 @@ class Agents(Protocol):
 
 
 @dataclass(frozen=True)
-class Worktree:
-    folder: str
-    git_folder: str
-    branch: str
-    base: str
-    base_commit: str
-    warning: str | None = None
-
-
-class Worktrees(Protocol):
-    """Each method blocks, and raises `Refusal` if git does."""
-
-    def check(self, repo: str, base: str | None) -> str:
-        """The top level of `repo`, once it is known to be usable."""
-        ...
-
-    def create(self, repo: str, base: str | None, name: str, run_id: str) -> Worktree: ...
-
-    def work_in(self, run: AgentRun) -> list[str]:
-        """Each kind of work that the run has produced, in words."""
-        ...
-
-    def is_settled(self, run: AgentRun) -> bool:
-        """Whether all of its work has been merged, or there is none."""
-        ...
-
-    def has_uncommitted(self, run: AgentRun) -> bool: ...
-
-    def remove(self, run: AgentRun) -> str | None:
-        """Remove the folder, first committing anything uncommitted. Returns the branch, if it holds work."""
-        ...
-
-
-@dataclass(frozen=True)
 class Turn:
     run: str
     key: str
@@ -89,6 +56,8 @@ class Turn:
     planning: bool
     text_is_untrusted: bool
     """A model, a file or a watch wrote some of it, so the agent must not act on it as if a person had typed it."""
+    session_cost_usd: float = 0
+    """The running total that the session last reported."""
 
 
 class Witness(Protocol):
@@ -98,13 +67,14 @@ class Witness(Protocol):
 
     def said(self, speaker: Speaker, text: str) -> None: ...
 
-    def used(self, tokens: int, cost_usd: float) -> None: ...
+    def used(self, tokens: int, cost_usd: float, session_cost_usd: float | None) -> None:
+        """Add to the run's tokens and cost, and remember the session's running total."""
 
-    async def permit(self, request: str) -> bool:
+    async def permit(self, request: Content) -> bool:
         """Ask a person, for as long as that takes."""
         ...
 
-    def server_connected(self) -> bool: ...
+    async def server_connected(self) -> bool: ...
 
 
 class AgentRunner(Protocol):

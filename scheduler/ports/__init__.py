@@ -1,0 +1,1 @@
+"""What the scheduler needs from the layers above it."""

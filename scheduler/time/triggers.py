@@ -1,0 +1,125 @@
+"""What makes a job due. Each kind reads its own `spec`, and answers for how such a job behaves."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..store.records import Job, TriggerKind
+from .cadence import Cadence, Calendar, Every, parse_calendar
+from .durations import format_duration
+from .instants import find_zone, iso
+
+
+@dataclass(frozen=True)
+class When:
+    """A cadence as its author wrote it."""
+
+    cron: str | None = None
+    every: str | None = None
+    at: str | None = None
+    recurring: bool | None = None
+    timezone: str | None = None
+    days: str | None = None
+    times: str | None = None
+
+
+class Trigger:
+    recurring: ClassVar[bool] = False
+    editable: ClassVar[bool] = True
+    """A person can give it another cadence."""
+    self_paced: ClassVar[bool] = False
+    """The model sets each slot during the turn of the one before."""
+    has_slots: ClassVar[bool] = True
+    next_step: ClassVar[str] = "To cancel the job, call CronDelete."
+    """What the label tells the model."""
+    after_final_run: ClassVar[str] = "it needs no CronDelete"
+
+    def cadence(self, job: Job) -> Cadence | None:
+        """None if one slot does not lead to another."""
+        return None
+
+    def written(self, job: Job) -> When:
+        """What would make this trigger again."""
+        return When()
+
+    def form(self, job: Job) -> str:
+        """The `kind` that people and programs are shown."""
+        return job.trigger
+
+
+class _OnCalendar(Trigger):
+    """`spec` is a cron expression, or weekdays and times."""
+
+    recurring = True
+
+    def cadence(self, job: Job) -> Cadence:
+        return Calendar(parse_calendar(job.spec), find_zone(job.timezone), job.jitter_ms)
+
+    def written(self, job: Job) -> When:
+        return _written(self.form(job), job.spec, recurring=True)
+
+    def form(self, job: Job) -> str:
+        return "times" if ":" in job.spec else "cron"
+
+
+class _AtInterval(Trigger):
+    """`spec` is the period in milliseconds."""
+
+    recurring = True
+
+    def cadence(self, job: Job) -> Cadence:
+        return Every(job.anchor_at, int(job.spec))
+
+    def written(self, job: Job) -> When:
+        return _written("every", job.spec, recurring=True)
+
+    def form(self, job: Job) -> str:
+        return "every"
+
+
+class _Once(Trigger):
+    """`spec` is `at`, or the form and spec of the cadence whose first slot it is."""
+
+    next_step = "It runs once, so it needs no CronDelete."
+
+    def written(self, job: Job) -> When:
+        form, _, spec = job.spec.partition(" ")
+        return When(at=iso(job.anchor_at, job.timezone)) if form == "at" else _written(form, spec, recurring=False)
+
+    def form(self, job: Job) -> str:
+        return job.spec.partition(" ")[0]
+
+
+class _Wakeup(Trigger):
+    """`spec` is the latest delay in milliseconds."""
+
+    editable, self_paced = False, True
+    next_step = "To go on, call ScheduleWakeup again with the same prompt; to end, call it with stop: true."
+    after_final_run = "do not call ScheduleWakeup again"
+
+
+class _Monitor(Trigger):
+    """Its command keeps running, and each burst of output makes a run."""
+
+    recurring, editable, has_slots = True, False, False
+
+
+def _written(form: str, spec: str, *, recurring: bool) -> When:
+    if form == "times":
+        days, _, times = spec.partition(" ")
+        return When(days=days, times=times, recurring=recurring)
+    if form == "every":
+        return When(every=format_duration(int(spec)), recurring=recurring)
+    return When(cron=spec, recurring=recurring)
+
+
+TRIGGERS: dict[TriggerKind, Trigger] = {
+    "calendar": _OnCalendar(),
+    "interval": _AtInterval(),
+    "once": _Once(),
+    "wakeup": _Wakeup(),
+    "monitor": _Monitor(),
+}
+
+
+def trigger_of(job: Job) -> Trigger:
+    return TRIGGERS[job.trigger]

@@ -1,0 +1,70 @@
+"""`wakeloop status`, and what `doctor` says of the store."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from ...scheduler.delivery import upkeep
+from ...scheduler.errors import Refusal
+from ...scheduler.jobs.steering import serving_notes
+from ...scheduler.reports import shapes
+from ...scheduler.reports.status import status as read_status
+from ...scheduler.services import Services
+from ...scheduler.text import brief
+from ..wiring import open_services, user_settings, with_store
+from .output import report, to_the_second
+
+_WANTS = {"permission": "asks for permission", "question": "has a question", "plan": "has a plan to approve"}
+
+
+@with_store
+def status(s: Services, arguments: Namespace) -> None:
+    found = read_status(s, seen_too=arguments.all)
+    sections = {
+        "Notices": [
+            f"{to_the_second(each['at'])}  {' '.join(each['text'].split())}{' (since cleared)' * each['resolved']}"
+            for each in found["notices"]
+        ],
+        "Needs you": [
+            *found["restart"],
+            *(f"{each['request']['title']}: wakeloop approve {each['job']}" for each in found["approvals"]),
+            *map(_waiting, found["runs"]),
+        ],
+        "Working": [
+            f"{run['title']}: run {run['id']}, since {to_the_second(run['sentAt'])}" for run in found["working"]
+        ],
+        "Next": [
+            f"{to_the_second(job['nextFireAt'])}  {job['id']}  {brief(job['name'] or job['prompt'], 50)}"
+            for job in found["next"]
+        ],
+    }
+    lines = [
+        line for name, items in sections.items() if items for line in (f"{name}:", *(f"  {each}" for each in items))
+    ]
+    if not (sections["Notices"] or sections["Needs you"]):
+        lines.insert(0, "Nothing needs you." + " `wakeloop status --all` shows earlier notices." * (not arguments.all))
+    lines.append(f"`wakeloop serve` is {'running' if found['serving'] else 'not running, so no schedule runs'}.")
+    report(arguments.json, found, *lines)
+
+
+def _waiting(run: shapes.RunDetails) -> str:
+    if run["asking"]:
+        return f"{run['title']} {_WANTS[run['asking']]}: wakeloop answer {run['id']}"
+    return f"{run['title']} has a run that is {run['state']} and still open: wakeloop archive {run['id']}"
+
+
+def examine_store() -> tuple[list[str], list[str]]:
+    """What to know, and what to fix."""
+    try:
+        s = open_services(user_settings())
+        with closing(s.store):
+            notes = [f"The store is in {s.settings.home}. Times are in {s.settings.zone_name}."]
+            notes += ["wakeloop is disabled: nothing fires until the disable setting is off."] * s.settings.disable
+            problems, schedules = upkeep.outdated_processes(s), s.store.jobs.soonest_first(None, True, None, 1000)
+            if schedules:
+                unapproved = sum(job.state == "unapproved" for job in schedules)
+                notes.append(f"Schedules: {len(schedules)}; waiting for approval: {unapproved}. See `wakeloop status`.")
+            if waiting := next((job for job in schedules if job.state != "paused"), None):
+                problems += [f"Schedule {waiting.name} ({waiting.id}): {note}" for note in serving_notes(s)]
+            return notes, problems
+    except Refusal as refusal:
+        return [], [str(refusal)]
