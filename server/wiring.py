@@ -60,7 +60,7 @@ def _assemble(settings: Settings, store: Store, peers: Peers) -> Services:
         partial(resolve_sentinel, user_home=Path.home()),
         partial(_notify, urls=settings.notify),
         AgentCatalog(settings, os.environ),
-        GitWorktrees(settings.home / "worktrees", os.environ),
+        GitWorktrees(settings.home, os.environ),
         LocalChecker(settings, os.environ),
     )
 

@@ -69,8 +69,8 @@ def _check_size(run_id: str, leftovers: Leftovers, most: int) -> None:
     if (total := leftovers.sizes.total()) > most:
         largest = ", ".join(f"{shown(name)} ({_megabytes(size)})" for name, size in leftovers.sizes.most_common(3))
         raise Refusal(
-            f"Run {run_id} left {_megabytes(total)} of files that git does not keep, and archiving keeps at most "
-            f"{_megabytes(most)}, so it stays open. The largest: {largest}. Move or delete some from {leftovers.top}, "
+            f"It left {_megabytes(total)} of files that git does not keep, and archiving keeps at most "
+            f"{_megabytes(most)}. The largest: {largest}. Move or delete some from {leftovers.top}, "
             f"then run `wakeloop archive {run_id}`."
         )
 

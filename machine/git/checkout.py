@@ -58,11 +58,16 @@ def create(git: Git, notes: Notes, base: str | None, name: str, run_id: str) -> 
 def abandon(git: Git, notes: Notes, run_id: str) -> None:
     delete(str(notes.worktrees / run_id))
     notes.close(run_id, Saved())
-    git = Trust(git, shared := _shared_folder(git), notes).git
+    try:
+        git = Trust(git, shared := _shared_folder(git), notes).git
+    except Refusal:
+        return  # A repo that cannot be read is often why there is no worktree.
     with notes.lock("refs", shared):
         delete(f"{shared}/worktrees/{run_id}")
         for branch in git("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/wakeloop/*-{run_id}").split():
-            git("branch", "--delete", "--force", branch)
+            elsewhere = [f"--exclude={branch}", "--branches", "--tags", "--remotes"]
+            if not git.commits([f"refs/heads/{branch}"], beyond=elsewhere):
+                git.attempt("branch", "--delete", "--force", branch)
 
 
 def _shared_folder(git: Git) -> str:

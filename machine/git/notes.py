@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from ...scheduler.ports.worktrees import Saved
+
+RESULTS_KEPT_SECONDS = 30 * 86_400
 
 
 @dataclass
@@ -60,15 +63,14 @@ class Notes:
         return Saved(saved["branch"], tuple(saved["refs"]), saved["kept"])
 
     def close(self, run_id: str, saved: Saved) -> None:
+        """The result is remembered for a while, in case the caller is killed before it has stored it."""
         if saved != Saved():
+            for name in _names_in(self._archived):
+                with suppress(FileNotFoundError):
+                    if (self._archived / name).stat().st_mtime < time.time() - RESULTS_KEPT_SECONDS:
+                        (self._archived / name).unlink()
             _write(self._archived / run_id, asdict(saved), durably=True)
         (self._open / run_id).unlink(missing_ok=True)
-
-    def archived(self) -> list[str]:
-        return sorted({*_names_in(self._archived), *_names_in(self.kept)} - {*_names_in(self._open)})
-
-    def forget(self, run_id: str) -> None:
-        (self._archived / run_id).unlink(missing_ok=True)
 
     @contextmanager
     def lock(self, purpose: Literal["run", "refs"], subject: str) -> Generator[IO[str]]:

@@ -35,7 +35,7 @@ class Site:
         except Refusal as refusal:
             cause = f" ({refusal})" if os.path.isdir(self.shared_folder) else ""
             raise Unreadable(
-                f"The repo {run.repo} cannot be read{cause}, so run {run.id} stays open. Mount or restore it. If it is "
+                f"The repo {run.repo} cannot be read{cause}. Mount or restore it. If it is "
                 f"gone for good, `wakeloop archive {run.id} --save` keeps all of the run's files."
             ) from None
         self.git = self.trust.git

@@ -58,8 +58,11 @@ class GitWorktrees:
     def is_settled(self, run: AgentRun) -> bool:
         from . import review
 
-        with self._visiting(run) as (site, _):
-            return not site or review.is_settled(site)
+        with self._visiting(run) as (site, notes):
+            if not site:
+                return True
+            _stop_watching(site, notes)  # Nobody has said so yet if its server was killed.
+            return review.is_settled(site)
 
     def has_uncommitted(self, run: AgentRun) -> bool:
         from . import commits, review
@@ -87,17 +90,12 @@ class GitWorktrees:
             notes.close(run.id, saved)
             return saved
 
-    def kept_runs(self) -> list[str]:
-        with self._using("/") as (_, notes):
-            return notes.archived()
-
     def discard_kept(self, run_id: str) -> None:
         from .files import delete
 
         with self._using("/") as (_, notes):
-            if run_id in notes.archived():
+            if run_id.isalnum():
                 delete(str(notes.kept / run_id))
-                notes.forget(run_id)
 
     @contextmanager
     def _using(self, repo: str) -> Generator[tuple["Git", "Notes"]]:

@@ -44,16 +44,22 @@ class Worktrees(Protocol):
 
     def create(self, repo: str, base: str | None, name: str, run_id: str) -> Worktree: ...
 
+    def agent_ended(self, run: AgentRun) -> None:
+        """Its agent will not start again, so a later change to git's settings is not the agent's."""
+
     def work_in(self, run: AgentRun) -> Work: ...
 
     def is_settled(self, run: AgentRun) -> bool:
-        """Whether all of its work has been merged, or there is none."""
+        """Whether all of its work has been merged, or there is none. Only for a run whose agent has ended."""
         ...
 
     def has_uncommitted(self, run: AgentRun) -> bool: ...
 
-    def remove(self, run: AgentRun) -> Saved:
-        """Keep all that the run made, then remove its folder. It can be repeated. A refusal leaves the run open."""
+    def remove(self, run: AgentRun, *, even_without_repo: bool = False) -> Saved:
+        """Keep all that the run made, then remove its folder. It can be repeated. A refusal leaves the run open.
+
+        A repo that cannot be read may only be unmounted, so it takes a person to say `even_without_repo`.
+        """
         ...
 
     def abandon(self, repo: str, run_id: str) -> None:

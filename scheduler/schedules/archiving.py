@@ -48,7 +48,7 @@ def archive(s: Services, run_id: str, *, save: bool) -> tuple[Run, list[str]]:
         notes = [f"`wakeloop serve` now stops its agent and keeps its work. `wakeloop runs {run.id}` will say where."]
         s.signal_servers()
     else:
-        saved = remove_worktree(s, agent_run)
+        saved = remove_worktree(s, agent_run, even_without_repo=save)
         record_removal(s, run.id, saved, announce=False)
         if isinstance(saved, str):
             raise Refusal(f"Run {run.id} stays open: {saved}")
@@ -68,11 +68,11 @@ def _request(s: Services, run_id: str) -> AgentRun | None:
     return agent_run
 
 
-def remove_worktree(s: Services, agent_run: AgentRun) -> Saved | str:
+def remove_worktree(s: Services, agent_run: AgentRun, *, even_without_repo: bool = False) -> Saved | str:
     """Where its work is now, or why the worktree must stay. It blocks, and does not use the store."""
     try:
         if agent_run.folder:
-            return s.worktrees.remove(agent_run)
+            return s.worktrees.remove(agent_run, even_without_repo=even_without_repo)
         s.worktrees.abandon(agent_run.repo, agent_run.id)
     except (Refusal, OSError) as refusal:
         return str(refusal)
@@ -122,7 +122,8 @@ def keep_open(s: Services, job: Job, run: Run, agent_run: AgentRun, why: str) ->
 
 
 def whereabouts(saved: Saved) -> list[str]:
-    notes = [f"Its work is on the branch {saved.branch}."] * bool(saved.branch)
+    place = "under" if (saved.branch or "").startswith("refs/") else "on the branch"
+    notes = [f"Its work is {place} {saved.branch}."] * bool(saved.branch)
     notes += [f"Its other commits are under {', '.join(saved.refs)}."] * bool(saved.refs)
     return notes + [f"Files that git does not keep are in {saved.kept}"] * bool(saved.kept)
 

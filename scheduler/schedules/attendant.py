@@ -98,6 +98,8 @@ class Attendant:
         asks = could_ask and (agent_run.planning or agent_runs.ends_on_question(ending.text))
         try:
             work = await anyio.to_thread.run_sync(self._s.worktrees.work_in, agent_run) if agent_run.folder else Work()
+            if work.kinds and not asks and agent_run.node == self._s.node:
+                await anyio.to_thread.run_sync(self._s.worktrees.agent_ended, agent_run)
         except (Refusal, OSError) as refusal:
             work = Work((f"a worktree that cannot be read ({refusal})",))
         # If another process took this one for dead, the run may be going on elsewhere in this same worktree.

@@ -112,3 +112,9 @@ def test_other_kinds_of_repo_work(bench, make):
     bench.sh(run.folder, "echo wip > wip")
     saved = bench.archive(run)
     assert (bench.user(f"git show --format= --name-status {saved.branch}"), saved.kept) == ("A\twip", None)
+
+
+def test_abandoning_spares_a_branch_that_holds_commits(bench):
+    run = bench.start("git commit -q --allow-empty -m work")
+    bench.worktrees.abandon(run.repo, run.id)
+    assert bench.show(run.branch) == "work"

@@ -16,7 +16,7 @@ from wakeloop.scheduler.ports.worktrees import Saved, Work
 
 def test_a_clean_run_leaves_nothing(bench):
     assert bench.archive(bench.start()) == Saved()
-    assert (bench.branches(), bench.worktrees.kept_runs()) == (["main"], [])
+    assert bench.branches() == ["main"]
 
 
 def test_ignored_files_are_not_work_and_are_kept_privately_until_discarded(bench):
@@ -26,9 +26,8 @@ def test_ignored_files_are_not_work_and_are_kept_privately_until_discarded(bench
     assert saved == Saved(kept=str(bench.store / "kept" / run.id))
     assert files_in(saved.kept) == {"ignored/a/today.md": "report", "x.log": "log"}
     assert stat.S_IMODE(os.stat(saved.kept).st_mode) == 0o700
-    assert bench.worktrees.kept_runs() == [run.id]
     bench.worktrees.discard_kept(run.id)
-    assert (os.path.exists(saved.kept), bench.worktrees.kept_runs()) == (False, [])
+    assert not os.path.exists(saved.kept)
 
 
 @pytest.mark.parametrize("folder", ["ignored/clone", "clone", "node_modules/patched"])
@@ -172,7 +171,7 @@ def test_a_run_stays_open_while_its_repo_is_away(bench):
     away = bench.repo.rename(bench.root / "away")
     bench.repo.mkdir()
     for method in (bench.worktrees.is_settled, bench.worktrees.work_in, bench.worktrees.remove):
-        with pytest.raises(Refusal, match="cannot be read, so run run1 stays open"):
+        with pytest.raises(Refusal, match=r"cannot be read\. Mount or restore it"):
             method(run)
     away.rename(bench.repo)
     assert bench.worktrees.work_in(run).kinds == ("uncommitted or untracked changes",)

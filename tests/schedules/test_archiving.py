@@ -2,10 +2,16 @@
 
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support.worktrees import Bench
+import pytest
+
+from tests.schedules.test_schedules import add, outcome
+from tests.support.repo import AGENTS, commit, git, make_repo
+from tests.support.worktrees import Bench, files_in
+from tests.support.world import until
 
 FOLDERS = ["", "src/", "ignored/", "ignored/deep/", "build/", "vendor/", "env/", "node_modules/", "lib/", "lib/inner/"]
 FOLDERS += ["nested/", "ignored/nested/"]
@@ -126,3 +132,66 @@ def test_every_byte_and_commit_that_a_random_agent_leaves_is_found_after_archivi
             ).split()
         )
     assert objects - found == set()
+
+
+@pytest.fixture
+async def repo(world):
+    """Served, with an agent that is a shell script."""
+    world.configure(AGENTS)
+    commit(make_repo(world.project), ".gitignore", "reports/\n")
+    await world.serve()
+    return world.project
+
+
+@pytest.mark.anyio
+async def test_an_ignored_report_is_kept_and_named_for_as_long_as_the_run_is(world, repo):
+    job = add(world, "$ mkdir reports; echo all well > reports/today.md", "--cron", "0 0 1 1 *")
+    run = await outcome(world, job)
+    assert (run["archived"], files_in(run["kept"])) == (True, {"reports/today.md": "all well"})
+    assert [run["kept"] in notice for notice in world.notifications] == [True]
+    await world.jump(31 * 86_400)
+    await until(lambda: not os.path.exists(run["kept"]))
+
+
+@pytest.mark.anyio
+async def test_a_commit_that_was_left_behind_is_named(world, repo):
+    run = await outcome(world, add(world, "$ git switch -qd; git commit -q --allow-empty -m stray; git switch -q -"))
+    assert (run["archived"], git(repo, "log", "-1", "--format=%s", run["branch"])) == (True, "stray")
+    assert f"under {run['branch']}" in world.notifications[0]
+
+
+@pytest.mark.anyio
+async def test_the_run_names_the_agents_own_branch(world, repo):
+    run = await outcome(world, add(world, "$ git checkout -qb fix/x; git commit -q --allow-empty -m fix"))
+    assert (run["branch"], "1 commit beyond main on fix/x" in world.notifications[0]) == ("fix/x", True)
+    assert world.cli("archive", run["id"])["branch"] == "fix/x"
+
+
+@pytest.mark.anyio
+async def test_a_run_that_left_too_much_stays_open_and_says_why(world, repo):
+    run = await outcome(world, add(world, "$ mkdir reports; truncate -s 2G reports/dump"))
+    assert (run["archived"], any("at most 1,000 MB" in notice for notice in world.notifications)) == (False, True)
+    assert "'reports' (2,148 MB)" in world.cli_refusal("archive", run["id"], "--save")
+    os.truncate(f"{run['worktree']}/reports/dump", 0)
+    assert files_in(world.cli("archive", run["id"])["kept"]) == {"reports/dump": ""}
+
+
+@pytest.mark.anyio
+async def test_a_run_outlasts_a_missing_repo_until_a_person_saves_it(world, repo):
+    job = add(world, "$ echo draft > notes.txt")
+    run = await outcome(world, job)
+    shutil.rmtree(repo / ".git")
+    await world.jump(3600)
+    await until(lambda: world.states(job) == ["done", "skipped"])
+    assert "gone for good" in world.cli_refusal("archive", run["id"])
+    assert files_in(world.cli("archive", run["id"], "--save")["kept"])["notes.txt"] == "draft"
+
+
+@pytest.mark.anyio
+async def test_a_hook_that_the_user_adds_between_runs_is_run_and_its_failure_told(world, repo):
+    await outcome(world, add(world, "$ touch wip", name="left open"))
+    (hook := repo / ".git/hooks/post-checkout").write_text("echo no licence; exit 1")
+    hook.chmod(0o755)
+    run = await outcome(world, add(world, "$ true"))
+    assert (run["state"], run["archived"]) == ("done", True)
+    assert "hook failed, and the run went on: no licence" in str(world.cli("runs", run["id"])["transcript"])

@@ -49,7 +49,7 @@ class Bench:
 
     def record(self, run_id, *worktree):
         fields = dict(zip(("folder", "git_folder", "branch", "base", "base_commit"), worktree, strict=True))
-        return AgentRun(id=run_id, machine="here", repo=str(self.repo), key="key", **fields)
+        return AgentRun(id=run_id, machine="here", repo=str(self.repo), key="key", archive_state="open", **fields)
 
     def archive(self, run):
         saved = self.worktrees.remove(run)
