@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from tests.support.repo import commit, make_repo
+
 pytestmark = pytest.mark.anyio
 
 
@@ -93,3 +95,43 @@ async def test_an_unsafe_file_fails_the_run_and_the_job_recovers(world, fire, sp
     assert len(world.notifications) == 1
     folder.rename(world.root / "spoiled")
     assert "maintenance pass" in await fire()
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "secret"),
+    [
+        (".agents/loop.md", "../.env", ".env"),
+        (".agents/loop.md", "../.git/config", None),
+        (".agents/loop.md", "../.git/notes.md", ".git/notes.md"),
+        (".agents/loop.md", "../CLAUDE.local.md", "CLAUDE.local.md"),
+        (".agents/loop.md", "../untracked.md", "untracked.md"),
+        (".agents/loop.md", "../*.md", "*.md"),
+        (".agents/loop.md", "../tracked-link.md", ".env"),
+        (".agents", "private", "private/loop.md"),
+    ],
+)
+async def test_a_link_to_what_git_does_not_share_is_never_sent(world, fire, link, target, secret):
+    (world.project / link).parent.mkdir(exist_ok=True)
+    (world.project / link).symlink_to(target)
+    (world.project / "tracked-link.md").symlink_to(".env")
+    commit(make_repo(world.project), ".gitignore", ".env\n*.local.md\nprivate/\n")
+    if secret:
+        write(world.project / secret, "SECRET")
+    assert await fire() is None
+    assert [(run["state"], "may be private" in run["reason"]) for run in world.cli("runs")] == [("failed", True)]
+
+
+async def test_a_link_to_tracked_markdown_or_to_the_other_folder_is_followed(world, fire):
+    commit(make_repo(world.project), "docs/the loop.md", "from docs")
+    (world.project / ".agents").symlink_to(".claude")
+    path = write(world.project / ".claude/loop.md", "not committed")
+    assert await fire() == "not committed"
+    path.unlink()
+    path.symlink_to("../docs/the loop.md")
+    assert await fire() == "from docs"
+
+
+async def test_outside_git_a_link_reaches_only_markdown(world, fire):
+    (world.project / ".agents").mkdir()
+    (world.project / ".agents/loop.md").symlink_to(write(world.project / ".env", "SECRET"))
+    assert await fire() is None
