@@ -4,8 +4,10 @@ import { call, changes } from "./api.js"
 import { showAttention } from "./attention.js"
 import { openEditor, setChoices } from "./editor.js"
 import { showJobs } from "./jobs.js"
+import { showNotices } from "./notices.js"
 import { byId } from "./page.js"
 import { refreshRun } from "./run.js"
+import { redrawSteadily } from "./steady.js"
 import { folderName } from "./words.js"
 
 const REFRESH_MS = 1500
@@ -35,12 +37,16 @@ async function refresh() {
       refreshRun(),
     ])
     if (number !== refreshes) return
-    showJobs(page.items)
-    showAttention(attention)
     following = page.nextCursor
-    byId("previous").hidden = !cursors.length
-    byId("following").hidden = !following
-    showConnection("Live", true)
+    redrawSteadily(() => {
+      showJobs(page.items)
+      showNotices(attention.notices)
+      const count = showAttention(attention) + attention.notices.length
+      document.title = count ? `(${count}) wakeloop` : "wakeloop"
+      byId("previous").hidden = !cursors.length
+      byId("following").hidden = !following
+      showConnection("Live", true)
+    })
   } catch (error) {
     if (number !== refreshes) return
     showConnection(
@@ -72,7 +78,7 @@ function showConnection(state, signedIn) {
     Object.assign(label, { textContent: state, className: state === "Live" ? "live" : "" })
   byId("signed-out").hidden = state !== "Signed out"
   byId("scheduled").hidden = byId("add").hidden = !signedIn
-  if (!signedIn) byId("attention").hidden = true
+  if (!signedIn) byId("attention").hidden = byId("notices").hidden = true
 }
 
 changes.addEventListener("change", () => [(choicesAt = 0), refresh()])

@@ -32,6 +32,8 @@ function draw(run) {
     "Other slots": run.missed + run.merged,
     Run: run.id,
     Branch: run.branch,
+    "Files kept in": run.kept,
+    "Commits kept under": run.refs?.join(", "),
     Summary: run.transcript.length && run.state !== "noop" ? null : run.summary,
     Note: run.reason,
   }

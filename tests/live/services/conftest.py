@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.process import ServeProcess, wakeloop
@@ -20,3 +22,15 @@ def server(repo):
 @pytest.fixture
 def token(repo):
     return wakeloop("token", "create", "tests").stdout.strip()
+
+
+@pytest.fixture
+def page(server):
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_context().new_page()
+        surprises = []
+        page.on("pageerror", lambda error: surprises.append(error))
+        page.on("dialog", lambda dialog: surprises.append(dialog))
+        page.on("request", lambda request: request.url.startswith(server.url) or surprises.append(request.url))
+        yield page
+        assert surprises == []

@@ -1,7 +1,6 @@
 """The dashboard, in real Chromium."""
 
 import re
-import shutil
 
 import pytest
 
@@ -13,18 +12,6 @@ expect = playwright.expect
 expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def page(server):
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_context().new_page()
-        surprises = []
-        page.on("pageerror", lambda error: surprises.append(error))
-        page.on("dialog", lambda dialog: surprises.append(dialog))
-        page.on("request", lambda request: request.url.startswith(server.url) or surprises.append(request.url))
-        yield page
-        assert surprises == []
 
 
 @pytest.fixture
@@ -112,6 +99,7 @@ def test_it_follows_other_processes_by_keyboard_on_a_phone(page, server, home):
         rows = page.get_by_role("region", name="Scheduled").get_by_role("listitem")
         expect(rows).to_contain_text([MARKUP, "Needs approval"])
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        expect(page.get_by_role("button", name="Approve")).to_be_enabled()
         page.get_by_role("button", name="Approve").press("Enter")
         expect(rows.last).to_contain_text("in 2 hours")
 
