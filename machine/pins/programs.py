@@ -70,9 +70,9 @@ INTERPRETERS = {
 }
 
 _NEVER_RUN_CODE = """
-    [ b2sum base64 basename cat cksum cmp column comm cp curl cut date df diff dig dirname dmesg du echo egrep expr
+    [ b2sum base64 basename cat cksum cmp column comm curl cut date df diff dig dirname dmesg du echo egrep expr
     false fgrep file fold free getent gh grep head host hostname id inotifywait jq journalctl ls lsof md5 md5sum mkdir
-    mktemp mv netstat nl nproc nslookup od paste pgrep pidof ping printenv printf ps pwd readlink realpath rev rm seq
+    mktemp netstat nl nproc nslookup od paste pgrep pidof ping printenv printf ps pwd readlink realpath rev rm seq
     sha1sum sha256sum sha512sum shasum sleep ss stat tac tail tee test touch tr tree true uname uniq uptime wc which
     who whoami yes yq zcat zgrep
 """

@@ -74,6 +74,7 @@ class _Tracer:
         if name in programs.WRITERS and not self._open_scripts and (name != "sed" or _matches(name, arguments)):
             for word in filter(is_known, arguments):
                 scope.write(word.rpartition("=")[2])
+                scope.write(os.path.basename(word))
         if is_script:
             self._script(path, words[0] if "/" in words[0] else path, first_line or "", arguments, scope)
         elif name in SHELLS:
