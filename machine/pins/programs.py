@@ -92,6 +92,8 @@ TOOLS = dict.fromkeys(_NEVER_RUN_CODE.split(), "") | {
 }
 """Programs that run no code, unless their arguments, one to a line, match the pattern."""
 
+# Whatever the file of that name holds, it is there to run what a project tells it to.
+RUNNERS = ("bun", "cargo", "go", "gradle", "just", "make", "mvn", "npm", "npx", "pnpm", "pytest", "tox", "uv", "yarn")
 WRITERS = ("cp", "curl", "dd", "install", "ln", "mv", "rsync", "scp", "sed", "tee", "wget")
 
 

@@ -71,6 +71,7 @@ class _Tracer:
         is_tool = programs.is_well_known(name) and not is_script and not in_project and "/" not in words[0]
         if not in_system and not is_tool:
             self._findings.run[path] = None
+        self._findings.runs_project_code |= name in programs.RUNNERS
         if name in programs.WRITERS and not self._open_scripts and (name != "sed" or _matches(name, arguments)):
             for word in filter(is_known, arguments):
                 scope.write(word.rpartition("=")[2])
