@@ -8,16 +8,10 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ...machine.jsonc import look_up
-from ...scheduler.access.requests import as_text
 from ...scheduler.store.content import Content
+from .dialogs import dialog_for
 
 _KEY = "approval"
-# With no field to fill in, some hosts would accept on the user's behalf.
-_FORM = {
-    "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Approve"}},
-    "required": ["approve"],
-}
 
 
 class AnswerNeeded(Exception):
@@ -37,21 +31,24 @@ class Elicitation:
         return state if isinstance(state, str) else None
 
     async def approves(self, content: Content, subject: str) -> bool | None:
-        context, message = self._context, f"wakeloop: allow this?\n{as_text(content)}"
+        context, client = self._context, self._context.session.client_params
         form = types.ElicitationCapability(form=types.FormElicitationCapability())
-        if not context.session.check_client_capability(types.ClientCapabilities(elicitation=form)):
+        if not client or not context.session.check_client_capability(types.ClientCapabilities(elicitation=form)):
+            return None
+        if not (dialog := dialog_for(content, client.client_info.name)):
             return None
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             try:
-                answer = (await context.session.elicit_form(message, _FORM, context.request_id)).model_dump()
+                answer = (await context.session.elicit_form(*dialog, context.request_id)).model_dump()
             except MCPError:
                 return None
         elif self.earlier_subject == subject:  # Otherwise a file changed while they were reading, so we ask again.
             answer = look_up(dict(context.params or {}), ("inputResponses", _KEY))
         else:
-            request = types.ElicitRequest(params=types.ElicitRequestFormParams(message=message, requested_schema=_FORM))
-            raise AnswerNeeded(types.InputRequiredResult(input_requests={_KEY: request}, request_state=subject))
-        action = look_up(answer, ("action",))
-        if action == "accept":
-            return look_up(answer, ("content", "approve")) in (True, None)
+            params = types.ElicitRequestFormParams(message=dialog.message, requested_schema=dialog.form)
+            requests: types.InputRequests = {_KEY: types.ElicitRequest(params=params)}
+            raise AnswerNeeded(types.InputRequiredResult(input_requests=requests, request_state=subject))
+        action, approve = look_up(answer, ("action",)), look_up(answer, ("content", "approve"))
+        if action == "accept" and isinstance(approve, bool):
+            return approve
         return False if action == "decline" else None
