@@ -1,6 +1,5 @@
 """What a model asks for that only a person may allow: a command to watch, or a schedule."""
 
-import shlex
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -8,13 +7,13 @@ from ..errors import Refusal
 from ..jobs import states, steering
 from ..jobs.creating import Created
 from ..jobs.finding import find_job
-from ..ports.agents import Launch
 from ..ports.watches import Pin
 from ..services import Services, atomic
-from ..store.content import Content, Part
-from ..store.records import MICRO, Job, Request, Schedule, Watch
+from ..store.content import Content
+from ..store.records import Job, Request, Watch
 from ..text import printable
 from . import requests
+from .approval_wording import describe
 
 
 class Pending(NamedTuple):
@@ -93,58 +92,15 @@ def _unapproved(s: Services, job_id: str) -> Job:
 def _examine(s: Services, job_id: str) -> tuple[Job, Content, Pin | None, bool]:
     job = _unapproved(s, job_id)
     schedule, watch = s.store.schedules.find(job.id), s.store.watches.find(job.id)
-    parts = [Part("text", job.reason, "Why you are asked again")] if job.reason else []
-    pin, whole, granted = None, True, schedule is None or s.settings.model_schedules == "allow"
-    if watch and watch.command:
-        parts.append(Part("command", shlex.join([watch.program or "", *watch.words[1:]]), "Watched command"))
-    if watch and watch.needs_pin:
-        try:
-            pin = s.checker.pin(watch, job.project)
-            parts.append(Part("text", _describe_pin(pin), "How it runs"))
-        except Refusal as refusal:
-            parts.append(Part("text", str(refusal), "How it runs"))
-            whole = False
-        granted = granted and pin is not None and s.store.approvals.files(_key(job, watch)) == pin.files
-    facts = {"Repo": job.project, "When": job.human, "Watched files": watch and watch.files, "Most runs": job.max_runs}
-    if job.target == "project":
-        facts["Lasts"] = "beyond this conversation"
-    if schedule:
-        facts |= _describe_schedule(s, job, schedule)
-    parts.append(
-        Part("text", "\n".join(f"{name}: {printable(str(value))}" for name, value in facts.items() if value), "Details")
-    )
-    parts.append(Part("text", job.prompt, "Prompt"))
-    title = f"Start a fresh agent on a schedule, as {job.name!r}" if schedule else "Run a command again and again"
-    return job, Content(title, tuple(parts), whole), pin, granted
-
-
-def _describe_pin(pin: Pin) -> str:
-    lines = [
-        "With no sandbox, and without asking again.",
-        f"You are asked again if any of these changes: {printable(', '.join(pin.files))}.",
-        "It runs project code that the agent can change."
-        if pin.runs_project_code
-        else "Anything else that it loads is not checked.",
-    ]
-    return "\n".join(lines)
-
-
-def _describe_schedule(s: Services, job: Job, schedule: Schedule) -> dict[str, str | int | None]:
+    granted = schedule is None or s.settings.model_schedules == "allow"
+    if not (watch and watch.needs_pin):
+        return job, describe(s, job, schedule, watch, None), None, granted
     try:
-        agent = s.agents.find(Launch.of(schedule), installed=False)
-        name, acts = agent.name, agent.notes[0]
+        pin = s.checker.pin(watch, job.project)
     except Refusal as refusal:
-        name, acts = schedule.agent, str(refusal)
-    return {
-        "Agent": name,
-        "How it acts": acts,
-        "Plan first": "yes" * schedule.plan_first,
-        "Model": schedule.model,
-        "Effort": schedule.effort,
-        "Base": schedule.base,
-        "Tokens a day": schedule.daily_tokens,
-        "Dollars a day": schedule.daily_microusd and f"{schedule.daily_microusd / MICRO:g}",
-    }
+        return job, describe(s, job, schedule, watch, refusal), None, False
+    granted = granted and s.store.approvals.files(_key(job, watch)) == pin.files
+    return job, describe(s, job, schedule, watch, pin), pin, granted
 
 
 def _key(job: Job, watch: Watch) -> str:

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from typing import Any, NamedTuple
 
-from ...scheduler.access.approvals import PINNED
+from ...scheduler.access.approval_wording import PINNED
 from ...scheduler.store.content import Content, Part
 from ...scheduler.text import printable
 

@@ -10,7 +10,7 @@ const LONG_CHARACTERS = 2000
 const MOST_NUMBERED_LINES = 5000
 
 export function drawRequest({ kind, title, parts, whole }) {
-  const text = parts.map((part) => part.text).join("\n")
+  const text = parts.map((part) => part.text).join("\n") || title
   const lines = linesOf(text).length
   const size = lines > LONG_LINES ? plural(lines, "line") : plural(text.length, "character")
   const isLong = lines > LONG_LINES || text.length > LONG_CHARACTERS

@@ -128,10 +128,10 @@ def test_a_scheduled_prompt_cannot_read_files_or_run_commands_as_typed_text_can(
 def test_a_watch_is_approved_in_the_host_and_costs_no_request_until_it_changes(installed, host):
     lab, window, status = installed, installed.open(), installed.write("status", "pending")
     window.say(f"CALL CronCreate {json.dumps({'prompt': 'Look', 'every': '1s', 'watch': ['cat', str(status)]})}")
-    eventually(lambda: "wakeloop: allow this?" in window.screen())
+    eventually(lambda: "without asking again?" in window.screen())
     time.sleep(2)  # Hosts ignore keys that come as a dialog opens.
     assert lab.wakeloop("list")[0]["watch"]["checks"] == 0
-    window.press(*{"claude": ["Space", "Down", "Enter"], "codex": ["Enter"]}[host])
+    window.press(*{"claude": ["Space", "Down", "Enter"], "codex": ["Up", "Enter"]}[host])
     eventually(lambda: len(lab.model.requests) == 2)
     eventually(lambda: lab.wakeloop("list")[0]["watch"]["turnsSaved"] >= 5)
     assert len(lab.model.requests) == 2
