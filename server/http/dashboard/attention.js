@@ -12,7 +12,7 @@ export function showAttention({ approvals, runs }) {
   // Only what a card shows is compared, so that a half-typed reply survives a change to the rest of its run.
   const asking = runs
     .filter((run) => run.request)
-    .map(({ id, title, archived, branch, request }) => ({ id, title, archived, branch, request }))
+    .map(({ id, title, archived, request }) => ({ id, title, archived, request }))
   const items = [...asking, ...approvals, ...runs.filter((run) => !run.request)]
   // Each request gets a card of its own, so that focus never passes from one Allow to the next.
   showList(
@@ -86,7 +86,7 @@ function drawFinished(run) {
     run.summary,
     run.reason,
     run.kept && `Files kept in ${run.kept}`,
-    run.refs?.length && `Commits kept under ${run.refs.join(", ")}`,
+    run.refs?.length && `Other commits are under ${run.refs.join(", ")}`,
   ]
   return card(
     run.state,
@@ -108,7 +108,7 @@ async function archive(run) {
     announce("Archived.", await call("POST", path, {}))
   } catch (error) {
     if (!error.message.includes("uncommitted changes")) return toast(error.message, true)
-    const text = `It has uncommitted changes. They will be committed to ${run.branch} first.`
+    const text = "It has uncommitted changes. They will be committed first, to a branch of wakeloop's own."
     if (await confirmed("Archive this run?", text, "Save and archive"))
       await act("Archived.", "POST", path, { save: true })
   }

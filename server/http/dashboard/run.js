@@ -33,7 +33,7 @@ function draw(run) {
     Run: run.id,
     Branch: run.branch,
     "Files kept in": run.kept,
-    "Commits kept under": run.refs?.join(", "),
+    "Other commits": run.refs?.join(", "),
     Summary: run.transcript.length && run.state !== "noop" ? null : run.summary,
     Note: run.reason,
   }

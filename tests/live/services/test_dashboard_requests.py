@@ -180,11 +180,13 @@ def test_a_notice_names_its_job_and_stays_dismissed(cards):
 def test_a_run_says_where_its_files_and_commits_are_kept(cards, repo):
     commit(repo, ".gitignore", "reports/\n")
     detached = "git checkout -q --detach; git commit -q --allow-empty -m x; git checkout -q -"
-    run = start_run("shell", f"$ mkdir reports; echo x > reports/a; {detached}; echo done")
+    run = start_run(
+        "shell", f"$ mkdir reports; echo x > reports/a; {detached}; git commit -q --allow-empty -m y; echo done"
+    )
     eventually(lambda: wakeloop_json("runs", run["id"])["state"] == "done")
     if not wakeloop_json("runs", run["id"])["archived"]:
         wakeloop_json("archive", run["id"])
     run = eventually(lambda: (now := wakeloop_json("runs", run["id"])).get("kept") and now)
     cards.page.get_by_role("button", name=re.compile("^Done")).click()
     for text in (run["kept"], run["refs"][0]):
-        expect(cards.page.get_by_role("dialog")).to_contain_text(text)
+        expect(cards.page.get_by_role("dialog").get_by_text(text, exact=True)).to_be_visible()
