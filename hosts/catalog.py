@@ -1,25 +1,33 @@
-"""Recognise a host by the name that its MCP client gives."""
+"""The hosts that we know: one for each folder here that has a `spec.py`."""
 
+import os
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from .base.host import Host
+from .spec import HostSpec
 
-_KNOWN = {
-    "claude-code": ("claude", "claude.host", "ClaudeCode"),
-    "codex-mcp-client": ("codex", "codex.host", "Codex"),
-    "opencode": ("opencode", "opencode.host", "Opencode"),
-    "gemini-cli-mcp-client": ("gemini", "gemini.host", "Gemini"),
-    "cursor-vscode": ("cursor", "editors.host", "Cursor"),
-    "Visual Studio Code": ("vscode", "editors.host", "VsCode"),
-    "claude-ai": ("claude-desktop", "editors.host", "Unwakeable"),
-    "Zed": ("zed", "editors.host", "Unwakeable"),
-}
+if TYPE_CHECKING:
+    from .base.host import Host
+
+_HERE = os.path.dirname(__file__)
+_FOLDERS = [name for name in os.listdir(_HERE) if os.path.isfile(os.path.join(_HERE, name, "spec.py"))]
+
+SPECS: list[HostSpec] = sorted(
+    (import_module(f"{__package__}.{folder}.spec").SPEC for folder in _FOLDERS), key=lambda spec: (spec.rank, spec.name)
+)
+INSTALLABLE = {spec.name: spec for spec in SPECS if spec.installer}
+AGENT_NAMES = [spec.name for spec in SPECS if spec.agent]
+SETTINGS_VARIABLES = [name for spec in SPECS for name in spec.settings_variables]
+SESSION_VARIABLES = [pattern for spec in SPECS for pattern in spec.session_variables]
+CONVERSATION_KEYS = [key for spec in SPECS for key in spec.conversation_keys]
+ADDED_ARGUMENTS = [name for spec in SPECS for name in spec.added_arguments]
 
 
-def host_class(client_name: str) -> tuple[str, type[Host]]:
-    """Our name for the host, and its class. Only the module in use is loaded."""
-    known = _KNOWN.get(client_name.removesuffix(" - Insiders"))
-    if known is None:
-        return client_name[:100].replace("\0", ""), Host
-    name, module, kind = known
-    return name, getattr(import_module(f"{__package__}.{module}"), kind)
+def host_class(client_name: str) -> "tuple[str, type[Host]]":
+    """Our name for the host whose MCP client has this name, and its class. Only the module in use is loaded."""
+    for spec in SPECS:
+        if client_name in spec.clients:
+            return spec.name, spec.load(spec.host)
+    from .base.host import Host
+
+    return client_name[:100].replace("\0", ""), Host

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 _BLANK = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _DECODER = json.JSONDecoder()
 
 Key = str | int
@@ -46,10 +47,10 @@ def read_leniently(path: Path) -> dict[str, Any]:
     return {}
 
 
-def look_up(value: Any, path: Sequence[str]) -> Any:
+def look_up(value: Any, path: Sequence[Key]) -> Any:
     """The value at `path` in parsed settings, or None."""
     for key in path:
-        value = cast(dict[str, Any], value).get(key) if isinstance(value, dict) else None
+        value = cast(dict[Key, Any], value).get(key) if isinstance(value, dict) else None
     return value
 
 
@@ -69,15 +70,21 @@ def put(text: str, path: Sequence[Key], value: object) -> str:
     return text[: node.start] + _format(text, value, _indent_at(text, node.entry_start)) + text[node.end :]
 
 
-def remove(text: str, path: Sequence[Key], *, only_if_empty: bool = False) -> str:
+def has_comment(text: str, path: Sequence[Key]) -> bool:
+    """Whether the value at `path`, which must exist, has a comment inside it."""
+    node = _parse_document(text)
+    for key in path:
+        node = node.children[key]
+    return "/" in _STRING.sub("", text[node.start : node.end])
+
+
+def remove(text: str, path: Sequence[Key]) -> str:
     """Take out the value at `path`, if it is there."""
     parent = node = _parse_document(text)
     for key in path:
         if key not in node.children:
             return text
         parent, node = node, node.children[key]
-    if only_if_empty and text[node.start + 1 : node.end - 1].strip():
-        return text
     if node.comma is not None:
         text = text[: node.comma] + text[node.comma + 1 :]
     start = len(text[: node.entry_start].rstrip(" \t"))
@@ -98,7 +105,13 @@ def _append(text: str, parent: _Node, key: Key, value: object) -> str:
     last = max(parent.children.values(), key=lambda child: child.end, default=None)
     on_own_line = last and "\n" in text[parent.start : last.entry_start]
     indent = _indent_at(text, last.entry_start) if last and on_own_line else outer + _indent_step(text)
-    entry = ("" if isinstance(key, int) else f"{json.dumps(key)}: ") + _format(text, value, indent)
+    label = "" if isinstance(key, int) else f"{json.dumps(key)}: "
+    shares_its_line = re.match(r'[ \t,]*["}\]]', text[parent.end :])
+    if "\n" not in text[parent.start : parent.end] and (last.comma is None if last else shares_its_line):
+        # One line stays one line, so that taking the entry out again restores it.
+        at, comma = (last.end, ", ") if last else (parent.start + 1, "")
+        return f"{text[:at]}{comma}{label}{json.dumps(value, ensure_ascii=False)}{text[at:]}"
+    entry = label + _format(text, value, indent)
     before = text[: parent.end - 1].rstrip()
     closing = (
         text[len(before) :] if "\n" in text[len(before) : parent.end] else newline + outer + text[parent.end - 1 :]

@@ -1,4 +1,4 @@
-"""The agents that a schedule can name: the four that we know, and the user's own."""
+"""The agents that a schedule can name: those of the hosts that we know, and the user's own."""
 
 import shutil
 from collections.abc import Mapping
@@ -7,17 +7,15 @@ from dataclasses import asdict, replace
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.ports.agents import Agent, Launch
 from ...scheduler.settings import Settings
-from ..claude.agent import CLAUDE
-from ..codex.agent import CODEX
-from ..gemini.agent import GEMINI
-from ..opencode.agent import OPENCODE
+from ..catalog import SPECS
 from .profile import Profile
 
 
 class AgentCatalog:
     def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
         self._settings, self._environ = settings, environ
-        self.profiles: dict[str, Profile] = {each.name: each for each in (CLAUDE, CODEX, OPENCODE, GEMINI)}
+        self.profiles: dict[str, Profile] = {spec.name: spec.load(spec.agent) for spec in SPECS if spec.agent}
+        self._first_known = next(iter(self.profiles.values()))
         for name, own in settings.agents.items():
             known = self.profiles.get(name) if own.protocol != "plain" else None
             given = {key: value for key, value in asdict(own).items() if value}
@@ -34,7 +32,7 @@ class AgentCatalog:
         if name is None:
             # One that cannot ask is never chosen unnamed.
             asking = [each for each in self.profiles.values() if each.protocol == "acp"]
-            return next(filter(self.is_installed, asking), asking[0] if asking else CLAUDE)
+            return next(filter(self.is_installed, asking), asking[0] if asking else self._first_known)
         if name.lower() not in self.profiles:
             raise Refusal(
                 f"Agent {shown(name)} is unknown. Use one of {', '.join(self.profiles)}, "

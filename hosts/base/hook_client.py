@@ -16,6 +16,8 @@ LONGEST_PAYLOAD_BYTES = 16 * 1024 * 1024
 SERVER_START_SECONDS = 20
 TO_STDOUT, WAKE_BY_EXIT_2 = b"0", b"2"
 """The first byte of an answer."""
+PARENT_VARIABLE = "WAKELOOP_HOOK_PARENT"
+"""The host's process id, set by the shell that an installed hook runs in."""
 SHARED_BY_ALL_WINDOWS = ("cursor", "vscode")
 """These hosts start hooks and servers from different processes, so a process id cannot pair them."""
 
@@ -42,7 +44,8 @@ def _relay(host: str, kind: str, named_pid: str = "") -> int:
         return 0  # `wakeloop serve` follows this turn itself.
     if kind == "wake" and host == "claude" and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0":
         return 0  # `claude -p` would wait for us for ever.
-    host_pid = named_pid or (host == "claude" and os.environ.get("CLAUDE_PID")) or os.getppid()
+    parent = os.environ.get(PARENT_VARIABLE) or os.getppid()
+    host_pid = named_pid or (host == "claude" and os.environ.get("CLAUDE_PID")) or parent
     key = hook_key(host, int(host_pid))
     payload = b"{}" if named_pid else sys.stdin.buffer.read(LONGEST_PAYLOAD_BYTES).replace(b"\n", b" ")
     home = find_home()

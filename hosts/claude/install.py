@@ -1,18 +1,22 @@
-"""Install into Claude Code: one plugin, added by its own installer, holds the server, hooks and loop skill."""
+"""Install into Claude Code: one plugin, which it loads from its skills folder, holds the server, hooks and command."""
 
 import json
 import os
-import zlib
 from pathlib import Path
 
-from ...machine.edits import Change, HostCommand, JsonFile, own_file
+from ...machine.installing.files import JsonFile, TextFile
+from ...machine.installing.parts import Command, Part, SharedFile
+from ...machine.installing.plan import Plan
+from ...machine.installing.settings import Entry, Item
 from ...scheduler.errors import Refusal
 from ...sentinels import loop_command
-from ..setup.installer import NAME, Diagnosis, Installer
+from ..setup import first_release
+from ..setup.installer import NAME, Diagnosis, Installer, as_json
 from .files import config_folder, inbound_block
-from .host import INBOX, LOOP_COMMAND, REWAKE
+from .host import INBOX, REWAKE
 
-PLUGIN = f"{NAME}@{NAME}"
+PLUGIN = f"{NAME}@skills-dir"
+MARKETPLACE_PLUGIN = f"{NAME}@{NAME}"
 TOOLS_RULE = f"mcp__plugin_{NAME}_{NAME}"
 HOOKS = {
     "SessionStart": "start",
@@ -27,8 +31,6 @@ _NO_INBOX = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_U
 
 
 class ClaudeInstaller(Installer):
-    name = program = "claude"
-    loop_command = f"{LOOP_COMMAND} 5m check the deploy"
     afterwards = "Restart it to load wakeloop. Plain /loop is Claude Code's own command."
     asks_before_tools = True
 
@@ -36,64 +38,65 @@ class ClaudeInstaller(Installer):
     def folder(self) -> Path:
         return config_folder(self.setup.environ)
 
-    def changes(self) -> list[Change]:
-        settings, source = JsonFile(self.folder / "settings.json"), self.setup.home / "claude-plugin"
-        if self.setup.allow_tools or not self.setup.present:
-            settings.keep_in_list(("permissions", "allow"), lambda rule: rule == TOOLS_RULE, self.wanted(TOOLS_RULE))
-        files = [own_file(source / name, self.wanted(text)) for name, text in self._plugin_files().items()]
-        listed = settings.get("extraKnownMarketplaces", NAME, "source", "path")
-        enabled = settings.get("enabledPlugins", PLUGIN)
-        steps: list[tuple[str, ...]] = []
-        if listed and (listed != str(source) or not self.setup.present):
-            steps += [("uninstall", PLUGIN)] * (enabled is not None) + [("marketplace", "remove", NAME)]
-            listed = enabled = None
-        if self.setup.present:
-            steps += [("marketplace", "add", str(source))] * (not listed)
-            if not enabled:
-                steps.append(("install" if enabled is None else "enable", PLUGIN))
-            elif any(file.describe() for file in files):
-                steps += [("marketplace", "update", NAME), ("update", PLUGIN)]
-        program = self.find_program()
-        if steps and not program:
-            raise Refusal("`claude` is not on PATH, and its own installer is needed. Install Claude Code first.")
-        commands = [HostCommand(program or "", "plugin", *step) for step in steps]
-        return [settings, *files, *commands] if self.setup.present else [settings, *commands, *files]
+    @property
+    def settings(self) -> JsonFile:
+        return JsonFile(self.folder / "settings.json")
+
+    def parts(self) -> list[Part]:
+        rule = Item(
+            ("permissions", "allow"), TOOLS_RULE, f'"{TOOLS_RULE}"', wanted=self.setup.allow_tools, ordinary=True
+        )
+        files = [self.own_file(f"skills/{NAME}/{name}", text) for name, text in self._plugin_files().items()]
+        listings, leftovers = self._marketplace()
+        return [*files, SharedFile(self.settings.path, [rule, *listings]), *leftovers]
 
     def _plugin_files(self) -> dict[str, str]:
         def hooks_for(event: str, kind: str) -> list[dict[str, object]]:
-            report = {"type": "command", "command": self.setup.hook("claude", kind), "timeout": 5}
-            wait = report | {
-                "command": self.setup.hook("claude", "wake"),
-                "timeout": REWAKE_SECONDS,
-                "asyncRewake": True,
-            }
+            report = {"type": "command", "command": self.hook_command(kind), "timeout": 5}
+            wait = report | {"command": self.hook_command("wake"), "timeout": REWAKE_SECONDS, "asyncRewake": True}
             return [{"hooks": [report, wait] if event in REWAKE_AFTER else [report]}]
 
-        front = f"name: loop\ndescription: {json.dumps(loop_command.DESCRIPTION)}\ndisable-model-invocation: true"
-        files = {
-            "plugin/.mcp.json": _json({"mcpServers": {NAME: self.setup.server()}}),
-            "plugin/hooks/hooks.json": _json(
-                {"hooks": {event: hooks_for(event, kind) for event, kind in HOOKS.items()}}
+        front = f"description: {json.dumps(loop_command.DESCRIPTION)}\ndisable-model-invocation: true"
+        return {
+            ".mcp.json": as_json({"mcpServers": {NAME: self.setup.server()}}),
+            "hooks/hooks.json": as_json({"hooks": {event: hooks_for(event, kind) for event, kind in HOOKS.items()}}),
+            # Not a SKILL.md, which other hosts would also load from this folder.
+            "commands/loop.md": f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n",
+            ".claude-plugin/plugin.json": as_json(
+                {"name": NAME, "description": "Scheduled prompts that wake the agent"}
             ),
-            "plugin/skills/loop/SKILL.md": f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n",
         }
-        # Claude Code keeps a copy of each version, so the version follows the content.
-        version = f"1.0.0-{zlib.crc32(repr(files).encode())}"
-        about = {"name": NAME, "description": "Scheduled prompts that wake the agent"}
-        market = {"name": NAME, "owner": {"name": NAME}, "plugins": [about | {"source": "./plugin"}]}
-        manifests = {
-            "plugin/.claude-plugin/plugin.json": about | {"version": version},
-            ".claude-plugin/marketplace.json": market,
-        }
-        return files | {name: _json(content) for name, content in manifests.items()}
+
+    def _marketplace(self) -> tuple[list[Entry], list[Part]]:
+        """What removes the plugin that 0.1.0 listed in a marketplace. While that is listed, it hides the other."""
+        listing = self.settings.get("extraKnownMarketplaces", NAME, "source")
+        match listing:
+            case {"source": "directory", "path": str(path)} if Path(path).name == first_release.CLAUDE_MARKETPLACE:
+                source = Path(path)
+            case _:
+                return [], []
+        files = [self.own_file(Path(source.name, name), None, source.parent) for name in first_release.CLAUDE_FILES]
+        edited = [file for file in files if (text := TextFile(file.path).text) and not file.recognise(text)]
+        if edited and self.setup.installing:
+            return [], [*edited]  # It stays in use, and the plan names these.
+        if not (program := self.find_program()):
+            raise Refusal(f"`claude` is not on PATH, and is needed to remove the plugin in {source}. Put it on PATH.")
+        listings = [
+            Entry(("extraKnownMarketplaces", NAME), None, earlier={"source": listing}),
+            Entry(
+                ("enabledPlugins", MARKETPLACE_PLUGIN), None, self.settings.get("enabledPlugins", MARKETPLACE_PLUGIN)
+            ),
+        ]
+        return listings, [Command([program, "plugin", "marketplace", "remove", NAME]), *files]
+
+    def is_installed(self, plan: Plan) -> bool:
+        return not plan.lacking or self.settings.get("enabledPlugins", MARKETPLACE_PLUGIN) is True
 
     def diagnose(self, installed: bool) -> Diagnosis:
+        if self.settings.get("enabledPlugins", PLUGIN) is False:
+            return Diagnosis("CronWait", False, [f"The plugin is turned off. Run `claude plugin enable {PLUGIN}`."])
         if block := inbound_block(self.setup.environ, os.getcwd()):
             return Diagnosis("CronWait", False, [f'{block}; set it to "accept", or remove it.'])
         if any(self.setup.environ.get(name) for name in _NO_INBOX):
             return Diagnosis(REWAKE.route if installed else "CronWait", installed, [])
         return Diagnosis(INBOX.route, True, [])
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, indent=2) + "\n"

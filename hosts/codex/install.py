@@ -1,19 +1,20 @@
 """Install into Codex. `codex mcp add` cannot set the keys that we need, so config.toml is edited in place."""
 
 import json
-import tomllib
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
-from ...machine.edits import Change, JsonFile, TextFile, own_file
-from ...machine.jsonc import look_up
+from ...machine.installing.files import JsonFile
+from ...machine.installing.parts import Part, SharedFile
+from ...machine.installing.plan import Plan
+from ...machine.installing.settings import Entry
+from ...machine.installing.toml_file import TomlFile
 from ...scheduler.settings import VARIABLES
 from ...sentinels import loop_command
+from ..setup import first_release
 from ..setup.installer import NAME, Diagnosis, Installer
-from .host import LOOP_COMMAND, QUEUE, codex_home
+from .host import QUEUE, codex_home
+from .trust import hooks_by_key, is_trusted, trust_entry
 
 HOOKS = {
     "SessionStart": "start",
@@ -24,11 +25,10 @@ HOOKS = {
 }
 # Codex hides every other variable from a server. These give it the user's zone, settings and desktop.
 PASSED_ON = ["TZ", "CODEX_HOME", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", *VARIABLES]
+ALLOWED = {"default_tools_approval_mode": "approve"}
 
 
 class CodexInstaller(Installer):
-    name = program = "codex"
-    loop_command = f"{LOOP_COMMAND} 5m check the deploy"
     afterwards = "Restart it, and trust wakeloop's hooks when it asks."
     asks_before_tools = True
 
@@ -36,61 +36,43 @@ class CodexInstaller(Installer):
     def folder(self) -> Path:
         return codex_home(self.setup.environ)
 
-    def changes(self) -> list[Change]:
-        hooks = JsonFile(self.folder / "hooks.json")
-        for event, kind in HOOKS.items():
-            hook = {"type": "command", "command": self.setup.hook("codex", kind), "timeout": 3}
-            self.keep_hook(hooks, event, {"hooks": [hook]})
+    def parts(self) -> list[Part]:
+        # Never `required = true`: with that, any fault of ours keeps Codex from starting.
+        fields = self.setup.server() | {"env_vars": PASSED_ON} | (ALLOWED if self.setup.allow_tools else {})
+        server = Entry(("mcp_servers", NAME), fields, first_release.CODEX_SERVER, ALLOWED)
         front = f"name: loop\ndescription: {json.dumps(loop_command.DESCRIPTION)}"
-        body = loop_command.instructions(f"the words after `{LOOP_COMMAND}` in the user's message")
-        skill = own_file(self.folder / "skills/loop/SKILL.md", self.wanted(f"---\n{front}\n---\n{body}\n"))
-        return [self._config(), hooks, skill]
+        body = loop_command.instructions(f"the words after `{self.spec.loop_command}` in the user's message")
+        return [
+            SharedFile(self.folder / "config.toml", [server]),
+            SharedFile(self.folder / "hooks.json", [self.hook(event, kind, _group) for event, kind in HOOKS.items()]),
+            self.own_file("skills/loop/SKILL.md", f"---\n{front}\n---\n{body}\n"),
+        ]
 
-    def _config(self) -> TextFile:
-        file = TextFile(self.folder / "config.toml")
-        fields = self.setup.server() | {"required": True, "env_vars": PASSED_ON}
-        if self.setup.allow_tools:
-            fields["default_tools_approval_mode"] = "approve"
-        try:
-            before = tomllib.loads(file.text or "")
-            existing: dict[str, Any] | None = look_up(before, ("mcp_servers", NAME))
-            document: Any = tomlkit.parse(file.text or "")
-            if self.setup.present:
-                if existing and "env" in fields:
-                    fields["env"] = existing.get("env", {}) | fields["env"]
-                if existing:  # The user's own additions stay.
-                    fields["env_vars"] = existing.get("env_vars", []) + [
-                        name for name in PASSED_ON if name not in existing.get("env_vars", [])
-                    ]
-                changed = {key: value for key, value in fields.items() if (existing or {}).get(key) != value}
-                servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
-                if existing is None:
-                    servers[NAME] = changed
-                else:
-                    servers[NAME].update(changed)
-                file.notes += [
-                    f"set mcp_servers.{NAME}.{key} = {json.dumps(changed[key])}" for key in changed if key != "env"
-                ]
-                file.notes += [
-                    f"set mcp_servers.{NAME}.env.{key} = {value}" for key, value in self.setup.variables.items()
-                ]
-            elif existing is not None:
-                del document["mcp_servers"][NAME]
-                file.notes.append(f"remove mcp_servers.{NAME}")
-            else:
-                return file
-            text = tomlkit.dumps(document)
-            if "\r\n" in (file.text or ""):
-                text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-            if tomllib.loads(text) != before:
-                file.text = text
-        except (tomllib.TOMLDecodeError, TOMLKitError, TypeError, AttributeError) as error:
-            raise file.unusable(f"it is not valid TOML, or its mcp_servers is not a table ({error})") from None
-        return file
+    def side_effects(self, plan: Plan) -> list[str]:
+        file, config = JsonFile(self.folder / "hooks.json"), TomlFile(self.folder / "config.toml").get()
+        before = hooks_by_key(file.path, file.get())
+        after = hooks_by_key(file.path, file.parse(plan.files[file.path].text))
+        return [
+            f"Your hook `{hook['command']}` moves up in {file.path}, and Codex remembers its trust by position. "
+            "Review it again when Codex asks, or with /hooks."
+            for key, hook in before.items()
+            if trust_entry(config, key) and after.get(key) != hook and hook in after.values()
+        ]
 
     def diagnose(self, installed: bool) -> Diagnosis:
-        trusted = f"{self.folder / 'hooks.json'}:user_prompt_submit:" in (
-            TextFile(self.folder / "config.toml").text or ""
-        )
-        fixes = ["Start Codex and trust wakeloop's hooks when it asks, or with /hooks."] * (installed and not trusted)
+        file, config = JsonFile(self.folder / "hooks.json"), TomlFile(self.folder / "config.toml")
+        ours = {key: hook for key, hook in hooks_by_key(file.path, file.get()).items() if _is_ours(hook)}
+        fixes: list[str] = []
+        if installed and not all(is_trusted(config.get(), key, hook) for key, hook in ours.items()):
+            fixes.append("wakeloop's hooks are not trusted. Start Codex and trust them when it asks, or with /hooks.")
+        if config.get("mcp_servers", NAME, "required"):
+            fixes.append(f"`required = true` for wakeloop in {config.path} lets a fault of ours stop Codex. Remove it.")
         return Diagnosis(QUEUE.route, True, fixes)
+
+
+def _group(command: str) -> dict[str, Any]:
+    return {"hooks": [{"type": "command", "command": command, "timeout": 3}]}
+
+
+def _is_ours(hook: dict[str, Any]) -> bool:
+    return " hook codex " in hook["command"]

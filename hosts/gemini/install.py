@@ -3,8 +3,10 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
-from ...machine.edits import Change, JsonFile, own_file
+from ...machine.installing.parts import Part, SharedFile
+from ...machine.installing.settings import Entry
 from ...sentinels import loop_command
 from ..base.handover import HANDOVER_ROUTE
 from ..setup.installer import NAME, Diagnosis, Installer
@@ -12,11 +14,10 @@ from .files import config_folder, wakes_on_background_commands
 from .host import BACKGROUND
 
 HOOKS = {"SessionStart": "start", "BeforeAgent": "prompt", "AfterAgent": "stop", "SessionEnd": "end"}
+ALLOWED = {"trust": True}
 
 
 class GeminiInstaller(Installer):
-    name = program = "gemini"
-    loop_command = "/loop 5m check the deploy"
     afterwards = "Restart it to load wakeloop. It cannot be woken while idle; `wakeloop doctor` shows the options."
     asks_before_tools = True
 
@@ -24,16 +25,16 @@ class GeminiInstaller(Installer):
     def folder(self) -> Path:
         return config_folder(self.setup.environ)
 
-    def changes(self) -> list[Change]:
-        settings = JsonFile(self.folder / "settings.json")
-        trust = {"trust": True} if self.setup.allow_tools else {}
-        settings.merge(("mcpServers", NAME), self.wanted(self.setup.server() | trust))
-        for event, kind in HOOKS.items():
-            hook = {"name": NAME, "type": "command", "command": self.setup.hook("gemini", kind), "timeout": 5000}
-            self.keep_hook(settings, event, {"hooks": [hook]})
+    def parts(self) -> list[Part]:
+        fields = self.setup.server() | (ALLOWED if self.setup.allow_tools else {})
+        server = Entry(("mcpServers", NAME), fields, optional=ALLOWED, ordinary=True)
+        hooks = [self.hook(event, kind, _group) for event, kind in HOOKS.items()]
         prompt = loop_command.instructions("{{args}}")
         command = f"description = {json.dumps(loop_command.DESCRIPTION)}\nprompt = '''\n{prompt}'''\n"
-        return [settings, own_file(self.folder / "commands/loop.toml", self.wanted(command))]
+        return [
+            SharedFile(self.folder / "settings.json", [server, *hooks]),
+            self.own_file("commands/loop.toml", command),
+        ]
 
     def diagnose(self, installed: bool) -> Diagnosis:
         if installed and wakes_on_background_commands(self.setup.environ, os.getcwd()):
@@ -43,3 +44,7 @@ class GeminiInstaller(Installer):
             f"experimental.modelSteering to true in {self.folder / 'settings.json'}."
         )
         return Diagnosis(HANDOVER_ROUTE if installed else "CronWait", False, [fix])
+
+
+def _group(command: str) -> dict[str, Any]:
+    return {"hooks": [{"name": NAME, "type": "command", "command": command, "timeout": 5000}]}

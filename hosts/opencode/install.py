@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-from ...machine.edits import Change, JsonFile, own_file
+from ...machine.installing.parts import Part, SharedFile
+from ...machine.installing.settings import Entry, Item
+from ...machine.jsonc import look_up, read_leniently
 from ...sentinels import loop_command
 from ..base.hook_client import hook_folder
 from ..setup.installer import NAME, Diagnosis, Installer
@@ -14,19 +16,13 @@ TUI_PLUGIN = f"./{NAME}-tui.js"
 
 
 class OpencodeInstaller(Installer):
-    name = program = "opencode"
-    loop_command = "/loop 5m check the deploy"
-
     @property
     def folder(self) -> Path:
         return config_folder(self.setup.environ)
 
-    def changes(self) -> list[Change]:
-        config, terminal = self._settings("opencode"), self._settings("tui")
+    def parts(self) -> list[Part]:
         server = {"type": "local", "command": [self.setup.command, "mcp"]}
         environment = {"environment": self.setup.variables} if self.setup.variables else {}
-        config.merge(("mcp", NAME), self.wanted(server | environment))
-        terminal.keep_in_list(("plugin",), lambda entry: entry == TUI_PLUGIN, self.wanted(TUI_PLUGIN))
         source = Path(__file__).with_name("plugin.js").read_text(encoding="utf-8")
         source += f"\nconst HOOK_FOLDER = {json.dumps(hook_folder(str(self.setup.home)))}\n"
         front = f"description: {json.dumps(loop_command.DESCRIPTION)}"
@@ -35,11 +31,18 @@ class OpencodeInstaller(Installer):
             TUI_PLUGIN: f'{source}export default {{ id: "{NAME}", tui }}\n',
             "commands/loop.md": f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n",
         }
-        return [*(own_file(self.folder / name, self.wanted(text)) for name, text in files.items()), config, terminal]
+        return [
+            *(self.own_file(name, text) for name, text in files.items()),
+            SharedFile(self._settings("opencode"), [Entry(("mcp", NAME), server | environment, ordinary=True)]),
+            SharedFile(self._settings("tui"), [Item(("plugin",), TUI_PLUGIN, TUI_PLUGIN)]),
+        ]
 
-    def _settings(self, stem: str) -> JsonFile:
-        commented = self.folder / f"{stem}.jsonc"
-        return JsonFile(commented if commented.exists() else self.folder / f"{stem}.json")
+    def _settings(self, stem: str) -> Path:
+        """It reads both files. We stay in the one that we are in."""
+        plain, commented = self.folder / f"{stem}.json", self.folder / f"{stem}.jsonc"
+        settings = read_leniently(plain)
+        in_plain = look_up(settings, ("mcp", NAME)) or TUI_PLUGIN in json.dumps(settings.get("plugin"))
+        return commented if commented.exists() and not in_plain else plain
 
     def diagnose(self, installed: bool) -> Diagnosis:
         return Diagnosis(PLUGIN.route if installed else "CronWait", installed, [])

@@ -8,12 +8,18 @@ import path from "node:path"
 const ANSWER_MS = 2000
 const SOCKET_PATH_BYTES = 100
 
+// Whatever happens to wakeloop or its folder, opencode goes on.
+function attempt(action) {
+  try {
+    action()
+  } catch {}
+}
+
 // Keep a line open to each wakeloop server that this opencode process has started.
 function link(directory, onMessage, onConnect) {
   const lines = new Map()
-  fs.mkdirSync(HOOK_FOLDER, { recursive: true, mode: 0o700 })
-  const tooLong = Buffer.byteLength(HOOK_FOLDER) + 45 > SOCKET_PATH_BYTES && process.platform === "linux"
-  const folder = tooLong ? `/proc/self/fd/${fs.openSync(HOOK_FOLDER, "r")}` : HOOK_FOLDER
+  let folder = HOOK_FOLDER
+  let watcher
   const write = (line, message) => line.write(JSON.stringify(message) + "\n")
 
   function connect(name) {
@@ -28,27 +34,32 @@ function link(directory, onMessage, onConnect) {
     line.on("data", (chunk) => {
       const finished = (unfinished + chunk).split("\n")
       unfinished = finished.pop()
-      for (const text of finished) onMessage(JSON.parse(text), (answer) => write(line, answer))
+      for (const text of finished) attempt(() => onMessage(JSON.parse(text), (answer) => write(line, answer)))
     })
     onConnect((message) => write(line, message))
   }
 
   function scan() {
-    try {
+    attempt(() => {
       for (const name of fs.readdirSync(HOOK_FOLDER)) {
         if (name.startsWith(`opencode-${process.pid}.`) && name.endsWith(".sock") && !lines.has(name)) connect(name)
       }
-    } catch {} // Whatever happens to wakeloop, opencode goes on.
+    })
   }
 
-  const watcher = fs.watch(HOOK_FOLDER, scan).on("error", () => {})
-  watcher.unref()
+  attempt(() => {
+    fs.mkdirSync(HOOK_FOLDER, { recursive: true, mode: 0o700 })
+    const tooLong = Buffer.byteLength(HOOK_FOLDER) + 45 > SOCKET_PATH_BYTES && process.platform === "linux"
+    if (tooLong) folder = `/proc/self/fd/${fs.openSync(HOOK_FOLDER, "r")}`
+    watcher = fs.watch(HOOK_FOLDER, scan).on("error", () => {})
+    watcher.unref()
+  })
   scan()
   return {
     scan,
     connected: () => lines.size > 0,
     send: (message) => lines.forEach((line) => write(line, message)),
-    close: () => [watcher.close(), lines.forEach((line) => line.destroy())],
+    close: () => [watcher?.close(), lines.forEach((line) => line.destroy())],
   }
 }
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import cast
 
+from ...hosts.catalog import AGENT_NAMES, INSTALLABLE
 from ...scheduler.errors import Refusal
 from ...scheduler.text import printable
 from ..version import VERSION
@@ -38,7 +39,7 @@ def _add_schedule_options(command: argparse.ArgumentParser, *, adding: bool) -> 
     when.add_argument("--at", metavar="TIME")
     when.add_argument("--timezone", metavar="ZONE")
     launch = command.add_argument_group("how; a blank option means its default at run time")
-    launch.add_argument("--agent", help="claude, codex, opencode, gemini, or one from config.toml")
+    launch.add_argument("--agent", help=f"{', '.join(AGENT_NAMES)}, or one from config.toml")
     launch.add_argument("--model")
     launch.add_argument("--effort")
     launch.add_argument("--base", metavar="BRANCH")
@@ -126,7 +127,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="let the model use wakeloop's tools with no dialog (default: ask)",
     )
     for each in (install, command("uninstall", "hosts:uninstall", "take wakeloop out of a host; jobs are kept")):
-        hosts = "claude, codex, opencode, gemini, cursor, vscode or claude-desktop"
+        hosts = ", ".join(INSTALLABLE)
         each.add_argument("host", metavar="HOST", nargs="?", help=f"{hosts} (default: every host found)")
         each.add_argument("--dry-run", action="store_true", help="show the changes without making them")
     command("doctor", "hosts:doctor", "show how each host is reached, and what to fix")

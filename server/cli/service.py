@@ -4,10 +4,16 @@ import json
 import os
 import time
 from argparse import Namespace
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
 
+from ...hosts.catalog import SETTINGS_VARIABLES
 from ...machine.command import own_command
-from ...machine.service import logout_warning, service_changes
+from ...machine.installing.plan import Plan
+from ...machine.service import logout_warning, service_plan
 from ...scheduler.errors import Refusal
+from ...scheduler.home import find_home
 from ...scheduler.services import Services
 from ...scheduler.store.records import Server
 from ...scheduler.text import printable
@@ -17,20 +23,28 @@ START_SECONDS = 20
 CHECK_SECONDS = 150
 
 
-@with_store
-def service(s: Services, arguments: Namespace) -> None:
+def service(arguments: Namespace) -> None:
     installing = arguments.action == "install"
     command = [own_command(), "serve", "--host", arguments.host, "--port", str(arguments.port), "--check-agents"]
-    earlier = {server.id for server in s.store.servers.every()}
-    changes = service_changes(command if installing else None, s.settings.home, os.environ)
-    for change in changes:
-        if lines := change.describe():
-            print(*map(printable, lines), sep="\n", flush=True)
-            if not arguments.dry_run:
-                change.apply()
-    if not changes:
-        print("The service is not installed.")
+    plan = service_plan(command if installing else None, Path(find_home()), os.environ, SETTINGS_VARIABLES)
     if installing and not arguments.dry_run:
+        _install(arguments, plan)
+    else:  # This needs no store, so a bad one cannot keep the service from being removed.
+        _show(plan, plan.describe() if arguments.dry_run else plan.apply())
+
+
+def _show(plan: Plan, lines: Iterable[str]) -> None:
+    for line in chain(lines, plan.left):
+        print(printable(line), flush=True)
+    if not (plan.describe() or plan.left):
+        print("The service is not installed.")
+
+
+def _install(arguments: Namespace, plan: Plan) -> None:
+    @with_store
+    def run(s: Services, arguments: Namespace) -> None:
+        earlier = {server.id for server in s.store.servers.every()}
+        _show(plan, plan.apply())
         server = _started(s, earlier)
         print(f"It is serving at {server.url}. To sign in: wakeloop token link")
         problems: dict[str, str | None] = json.loads(server.agent_checks or "{}")
@@ -40,6 +54,8 @@ def service(s: Services, arguments: Namespace) -> None:
             print("It found no agent on its PATH. Install one, then run this again.")
         if warning := logout_warning():
             print(warning)
+
+    run(arguments)
 
 
 def _started(s: Services, earlier: set[str]) -> Server:

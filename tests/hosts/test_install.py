@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.homes import save, snapshot
 from wakeloop.machine import jsonc
 
 pytestmark = pytest.mark.anyio
@@ -22,6 +23,8 @@ SAVED_AS = {
     "plain": '{\n  "theme": "dark",\n  "SECTION": {\n    "other": {"command": "é"}\n  }\n}\n',
     "comments": '// mine\n{\n\t"theme": "dark", // not "light" }\n\t/* a, b */\n\t"url": "http://x/*y*/" // last\n}',
     "trailing commas": '{\n    "SECTION": {\n        "other": {},\n    },\n    "theme": "dark",\n}\n',
+    "one line": '{"theme": "dark", "SECTION": {"other": {}}}',
+    "empty containers": '{\n  "theme": "dark",\n  "SECTION": {},\n  "hooks": {"AfterAgent": []}\n}\n',
     "windows": '\ufeff{\r\n  "theme": "dark"\r\n}\r\n',
 }
 
@@ -31,20 +34,10 @@ def no_real_hosts(monkeypatch):
     monkeypatch.setenv("PATH", "/nowhere")
 
 
-def save(home, name, text):
-    path = home / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
-    return path
-
-
-def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
+@pytest.mark.parametrize("theme", ["dark", "pale"], ids=["untouched", "edited meanwhile"])
 @pytest.mark.parametrize("form", SAVED_AS)
 @pytest.mark.parametrize("host", JSON_HOSTS)
-async def test_a_json_file_gains_our_entry_and_is_restored_byte_for_byte(world, home, host, form):
+async def test_a_json_file_gains_our_entry_and_is_restored_byte_for_byte(world, home, host, form, theme):
     name, section = JSON_HOSTS[host]
     original = SAVED_AS[form].replace("SECTION", section)
     path = save(home, name, original)
@@ -57,21 +50,23 @@ async def test_a_json_file_gains_our_entry_and_is_restored_byte_for_byte(world, 
     assert settings["theme"] == "dark"
     assert text.count("\r\n") in (0, text.count("\n"))
     assert world.cli("install", host)[0]["changes"] == []
+    path.write_bytes(path.read_bytes().replace(b'"dark"', f'"{theme}"'.encode()))
     world.cli("uninstall", host)
-    assert path.read_bytes().decode() == original
+    assert path.read_bytes().decode() == original.replace("dark", theme)
 
 
+@pytest.mark.parametrize("model", ["o9", "o10"], ids=["untouched", "edited meanwhile"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     "servers", ["", '[mcp_servers.other]\ncommand = "x" # keep\n', 'mcp_servers = { other = { command = "x" } }\n']
 )
-async def test_codex_config_keeps_its_comments_and_servers(world, home, servers, newline):
+async def test_codex_config_keeps_its_comments_and_servers(world, home, servers, newline, model):
     original = f'# mine\nmodel = "o9" # fast\n{servers}\n[tui]\ntheme = "dark"\n'.replace("\n", newline)
     path = save(home, ".codex/config.toml", original)
     world.cli("install", "codex")
     text = path.read_bytes().decode()
     ours = tomllib.loads(text)["mcp_servers"]["wakeloop"]
-    assert (ours["args"], ours["required"], ours["env"]) == (["mcp"], True, {"WAKELOOP_HOME": str(world.store)})
+    assert (ours["args"], "required" in ours, ours["env"]) == (["mcp"], False, {"WAKELOOP_HOME": str(world.store)})
     assert "default_tools_approval_mode" not in ours
     assert all(comment in text for comment in ("# mine", "# fast"))
     assert world.cli("install", "codex")[0]["changes"] == []
@@ -79,8 +74,9 @@ async def test_codex_config_keeps_its_comments_and_servers(world, home, servers,
     assert tomllib.loads(path.read_text())["mcp_servers"]["wakeloop"] == ours | {
         "default_tools_approval_mode": "approve"
     }
+    path.write_bytes(path.read_bytes().replace(b'"o9"', f'"{model}"'.encode()))
     world.cli("uninstall", "codex")
-    assert path.read_bytes().decode().split() == original.split()
+    assert path.read_bytes().decode() == original.replace("o9", model)
 
 
 async def test_tools_are_allowed_only_when_the_user_says_so(world, home):
@@ -111,7 +107,6 @@ async def test_the_users_hooks_stay_and_ours_are_updated_in_place(world, home, m
         ("gemini", ".gemini/settings.json", '{"hooks": {}, "hooks": {}}', "'hooks' appears twice"),
         ("gemini", ".gemini/settings.json", '{"mcpServers": []}', "mcpServers has an unexpected type"),
         ("gemini", ".gemini/settings.json", "[]", "top level"),
-        ("gemini", ".gemini/commands/loop.toml", 'prompt = "mine"', "is your own"),
         ("codex", ".codex/config.toml", "model = ", "not valid TOML"),
         ("codex", ".codex/config.toml", "mcp_servers = 3", "not a table"),
         ("claude", ".claude/settings.json", "{", "not valid JSON"),
@@ -119,18 +114,18 @@ async def test_the_users_hooks_stay_and_ours_are_updated_in_place(world, home, m
 )
 async def test_a_file_that_cannot_be_used_is_named_and_nothing_is_written(world, home, host, name, text, cause):
     path = save(home, name, text)
-    before = files_in(home)
+    before = snapshot(home)
     status, _, err = world.command("install", host)
     assert (status, str(path) in err, cause in err) == (1, True, True)
-    assert files_in(home) == before
+    assert snapshot(home) == before
 
 
 async def test_a_dry_run_shows_the_changes_and_makes_none(world, home):
     save(home, ".gemini/settings.json", "")
     save(home, ".cursor/mcp.json", "// nothing yet")
-    before = files_in(world.root)
+    before = snapshot(world.root)
     planned = world.cli("install", "--dry-run")
-    assert files_in(world.root) == before
+    assert snapshot(world.root) == before
     assert [result["host"] for result in planned] == ["gemini", "cursor"]
     assert world.cli("install") == planned
 
@@ -155,7 +150,6 @@ async def test_a_linked_file_stays_a_link_with_its_mode(world, home):
 async def test_unknown_and_missing_hosts_are_named(world):
     assert "Use one of: claude, codex" in world.cli_refusal("install", "emacs")
     assert "No host was found" in world.cli_refusal("install")
-    assert "`claude` is not on PATH" in world.command("install", "claude")[2]
 
 
 async def test_doctor_gives_each_hosts_route_and_fix(world, home):

@@ -1,0 +1,18 @@
+"""Claude Code, in brief."""
+
+from ..spec import Abilities, HostSpec
+
+SPEC = HostSpec(
+    name="claude",
+    title="Claude Code",
+    clients=("claude-code",),
+    abilities=Abilities("Its inbox socket, else an `asyncRewake` hook"),
+    host="host:ClaudeCode",
+    installer="install:ClaudeInstaller",
+    agent="agent:CLAUDE",
+    loop_command="/wakeloop:loop",
+    tested_version="2.1.358",
+    rank=1,
+    settings_variables=("CLAUDE_CONFIG_DIR",),
+    session_variables=("CLAUDECODE", "CLAUDE_PID", r"CLAUDE_CODE_(MESSAGING|SESSION)_\w+"),
+)
