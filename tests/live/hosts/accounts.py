@@ -39,7 +39,6 @@ trust_level = "trusted"
 [mcp_servers.wakeloop]
 command = "{server}"
 args = ["mcp"]
-required = true
 default_tools_approval_mode = "approve"
 """
     lab.write(".codex/config.toml", config + (registration if server else ""))

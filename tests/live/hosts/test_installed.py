@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import time
 
 import pytest
@@ -147,3 +148,23 @@ def test_uninstall_leaves_no_trace_in_the_hosts_settings(installed, host):
     installed.open(server=False).say("hello")
     [request] = eventually(lambda: installed.heard("hello"))
     assert not re.search(r"wakeloop(__?|\W+)(Cron|loop)|mcp__wakeloop", request.body)
+
+
+@every_host
+@pytest.mark.parametrize("script", [None, "#!/bin/sh\necho broken >&2\nexit 2\n"], ids=["missing", "broken"])
+def test_a_host_goes_on_when_our_command_cannot_run(labs, host, script):
+    lab = labs(host)
+    command = lab.home / "bin/wakeloop"
+    command.symlink_to(WAKELOOP)
+    lab.run(command, "install", host)
+    command.unlink()
+    shutil.rmtree(lab.home / ".local/share/wakeloop")
+    lab.write(".local/share/wakeloop", "Not even a folder.")
+    if script:
+        lab.write("bin/wakeloop", script).chmod(0o755)
+    window = lab.open(server=False)
+    for word in ("FIRST", "SECOND"):
+        window.say(word)
+        eventually(lambda word=word: lab.heard(word))
+        time.sleep(2)  # A hook that kept the turn going would have done so by now.
+    assert len(lab.model.requests) == 2

@@ -88,6 +88,19 @@ def test_codex_runs_a_skill_in_its_own_spelling(installed):
     assert eventually(lambda: installed.heard("SKILL-BODY"))[0].text.startswith("$review 1234\n")
 
 
+@only("codex")
+def test_doctor_sees_which_hooks_codex_trusts(installed):
+    assert "hooks are not trusted" in installed.run(WAKELOOP, "doctor")
+    installed.open()
+    assert "hooks are not trusted" not in installed.run(WAKELOOP, "doctor")
+
+
+@only("codex")
+def test_headless_codex_has_our_tools_in_its_first_turn(installed):
+    installed.run("codex", "exec", 'CALL CronCreate {"prompt": "p", "every": "1h"}')
+    assert "exits when this turn ends" in installed.model.requests[-1].body
+
+
 @only("opencode")
 def test_opencode_stays_in_plan_mode(installed):
     window = installed.open()
