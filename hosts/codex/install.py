@@ -67,6 +67,12 @@ class CodexInstaller(Installer):
             fixes.append("wakeloop's hooks are not trusted. Start Codex and trust them when it asks, or with /hooks.")
         if config.get("mcp_servers", NAME, "required"):
             fixes.append(f"`required = true` for wakeloop in {config.path} lets a fault of ours stop Codex. Remove it.")
+        sharing, lazy = (config.get("features", f"mcp_{name}") for name in ("connection_sharing", "lazy_stdio_startup"))
+        if sharing is False and lazy is not False:
+            fixes.append(
+                "With features.mcp_connection_sharing off, a resumed thread's jobs wait for its first tool call. "
+                f"Set features.mcp_lazy_stdio_startup = false in {config.path}."
+            )
         return Diagnosis(QUEUE.route, True, fixes)
 
 

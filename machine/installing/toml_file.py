@@ -69,8 +69,12 @@ def _without_toml(text: str, keys: Keys) -> str:
         for key in cast(dict[str, Any], value):
             text = _without_toml(text, [*keys, key])
         header = rf"\[{re.escape(dotted(keys))}\][ \t]*(\r?\n|\Z)"
-        # One blank line goes with the table: the one after it, or at the end of the file the one before.
-        text = re.sub(rf"^\r?\n{header}(?=\r?\n)|^{header}\r?\n|(^\r?\n|^){header}", "", text, count=1, flags=re.M)
+        # One blank line goes with the table: the one before it, or else the one after.
+        for found in re.finditer(rf"^\r?\n{header}|^{header}(\r?\n)?", text, re.MULTILINE):
+            with suppress(tomllib.TOMLDecodeError):
+                shorter = text[: found.start()] + text[found.end() :]
+                if jsonc.look_up(tomllib.loads(shorter), keys) is None:  # It was not just a line in a long string.
+                    return shorter
     if jsonc.look_up(tomllib.loads(text), keys) is None:
         return text
     table: Any = tomlkit.parse(text)

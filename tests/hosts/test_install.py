@@ -58,7 +58,13 @@ async def test_a_json_file_gains_our_entry_and_is_restored_byte_for_byte(world, 
 @pytest.mark.parametrize("model", ["o9", "o10"], ids=["untouched", "edited meanwhile"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
-    "servers", ["", '[mcp_servers.other]\ncommand = "x" # keep\n', 'mcp_servers = { other = { command = "x" } }\n']
+    "servers",
+    [
+        "",
+        'note = """\n[mcp_servers.wakeloop]\n"""',
+        '[mcp_servers.other]\ncommand = "x" # keep\n',
+        'mcp_servers = { other = { command = "x" } }\n',
+    ],
 )
 async def test_codex_config_keeps_its_comments_and_servers(world, home, servers, newline, model):
     original = f'# mine\nmodel = "o9" # fast\n{servers}\n[tui]\ntheme = "dark"\n'.replace("\n", newline)
@@ -181,3 +187,8 @@ def test_an_edit_changes_one_value_and_keeps_every_comment(settings, key, value,
     ]:
         assert jsonc.parse(edited) == expected
         assert key in settings or edited.count("// note") == text.count("// note")
+
+
+async def test_doctor_names_the_codex_setting_that_delays_our_server(world, home):
+    save(home, ".codex/config.toml", "features.mcp_connection_sharing = false\n")
+    assert "mcp_lazy_stdio_startup = false" in world.command("doctor")[1]

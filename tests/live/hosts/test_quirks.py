@@ -96,8 +96,10 @@ def test_doctor_sees_which_hooks_codex_trusts(installed):
 
 
 @only("codex")
-def test_headless_codex_has_our_tools_in_its_first_turn(installed):
-    installed.run("codex", "exec", 'CALL CronCreate {"prompt": "p", "every": "1h"}')
+def test_headless_codex_has_our_tools_in_its_first_turn_if_it_waits_for_them(installed):
+    installed.run(
+        "codex", "exec", "-c", "mcp_optional_startup_grace_ms=20000", 'CALL CronCreate {"prompt": "p", "every": "1h"}'
+    )
     assert "exits when this turn ends" in installed.model.requests[-1].body
 
 
