@@ -1,4 +1,4 @@
-"""Codex: woken by `codex queue`. One server process serves every thread in a folder.
+"""Codex: woken through a thread's message queue. One server process serves every thread in a folder.
 
 Its daemon shows which threads are open and busy. Hooks stand in where Codex runs with no daemon.
 """
@@ -21,10 +21,12 @@ from ...machine.project import find_project
 from ...scheduler.delivery import outcomes
 from ...scheduler.delivery.label import runs_named_in
 from ...scheduler.delivery.turns import TurnState
-from ...scheduler.ports.delivery import Delivery, DueEvent, Route, SendError, SendUnconfirmed
+from ...scheduler.ports.delivery import Delivery, DueEvent, Route
 from ..base.hooked import HookedHost, HookLine, Payload, text_in, words_after
 from ..base.host import NoPush, Push, cannot_wake, exits_after_its_turn
 from .app_server import AppServerError, connect
+from .queueing import queue
+from .spec import LOOP_COMMAND
 from .threads import Threads
 
 log = logging.getLogger("wakeloop")
@@ -37,8 +39,6 @@ BLIND_QUEUE = replace(
     note="Nothing confirms a prompt, so they can pile up during a long turn or after Esc. "
     "`wakeloop install codex` fixes that.",
 )
-LOOP_COMMAND = "$loop"
-QUEUE_SECONDS = 20
 _PAUSED = "no receipt: Codex paused its queue after an interruption, and goes on once you send it a message"
 
 
@@ -57,7 +57,7 @@ class Codex(HookedHost):
         self._program = shutil.which("codex", path=self._environ.get("PATH"))
         self._one_turn_only = False
         with suppress(psutil.Error):
-            # Codex hides this variable from its servers, but `codex queue` must look where the host does.
+            # Codex hides this variable from its servers, but the `codex` that we start must look where the host does.
             if home := self.process.environ().get("CODEX_HOME"):
                 self._environ["CODEX_HOME"] = home
             # The host's own binary is the right version, and skips npm's launcher.
@@ -109,16 +109,7 @@ class Codex(HookedHost):
         )
 
     async def _queue(self, program: str, thread_id: str, event: DueEvent) -> None:
-        command = [program, "queue", "--thread", thread_id, f"--message={event.text}"]
-        try:
-            with anyio.fail_after(QUEUE_SECONDS):
-                result = await anyio.run_process(command, env=self._environ, check=False)
-        except OSError as error:
-            failure = SendUnconfirmed if isinstance(error, TimeoutError) else SendError
-            raise failure(f"`codex queue` did not finish: {error!r}") from None
-        if result.returncode:
-            said = result.stderr.decode(errors="replace").strip()[-300:]
-            raise SendError(f"`codex queue` exited with {result.returncode}: {said}")
+        await queue(self._threads.daemon if self._threads else None, program, self._environ, thread_id, event.text)
         if thread_id in self._interrupted:
             self.worker.post(outcomes.report_unreceived, event.run, _PAUSED)
 

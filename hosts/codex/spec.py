@@ -2,6 +2,8 @@
 
 from ..spec import Abilities, HostSpec
 
+LOOP_COMMAND = "$loop"
+
 SPEC = HostSpec(
     name="codex",
     title="Codex",
@@ -10,7 +12,7 @@ SPEC = HostSpec(
     host="host:Codex",
     installer="install:CodexInstaller",
     agent="agent:CODEX",
-    loop_command="$loop",
+    loop_command=LOOP_COMMAND,
     tested_version="0.177.4",
     rank=2,
     settings_variables=("CODEX_HOME",),

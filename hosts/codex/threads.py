@@ -37,13 +37,13 @@ class _Thread:
 class Threads:
     def __init__(self, host: Host, daemon: AppServer, tasks: TaskGroup) -> None:
         self._host = host
-        self._daemon = daemon
+        self.daemon = daemon
         self._tasks = tasks
         self._threads: dict[str, _Thread | None] = {}
         """None for a thread that is not ours to wake."""
 
     async def discover(self) -> None:
-        for thread_id in (await self._daemon.request("thread/loaded/list"))["data"]:
+        for thread_id in (await self.daemon.request("thread/loaded/list"))["data"]:
             await self._refresh(thread_id)
 
     def on_notification(self, method: str, params: Message) -> None:
@@ -102,7 +102,7 @@ class Threads:
     async def _refresh(self, thread_id: str) -> None:
         with surviving_errors():
             if thread_id not in self._threads:
-                about = (await self._daemon.request("thread/read", threadId=thread_id))["thread"]
+                about = (await self.daemon.request("thread/read", threadId=thread_id))["thread"]
                 # The daemon also runs threads for titles, subagents and other projects.
                 ours = not (about["ephemeral"] or about.get("parentThreadId") or about["status"]["type"] == "notLoaded")
                 ours = ours and find_project(about["cwd"]) == self._host.here.project
@@ -141,7 +141,7 @@ class Threads:
         turns: list[Message] = []
         for _ in range(SETTLING_TRIES):
             try:
-                turns = (await self._daemon.request("thread/turns/list", threadId=thread_id, limit=TURNS_READ))["data"]
+                turns = (await self.daemon.request("thread/turns/list", threadId=thread_id, limit=TURNS_READ))["data"]
             except AppServerError:
                 return []  # A thread has no history until its first message.
             if not turns or thread.active or thread.finished_turns is None or turns[0].get("completedAt"):
@@ -163,10 +163,10 @@ class Threads:
             return
         with surviving_errors():
             async with thread.turn:
-                listed = await self._daemon.request("thread/queue/list", threadId=thread_id, limit=100)
+                listed = await self.daemon.request("thread/queue/list", threadId=thread_id, limit=100)
                 queued = {run: message["id"] for message in listed["data"] for run in _runs_in(message["input"])}
                 for run_id in set(await worker.call(outcomes.recallable, thread_id)) & queued.keys():
-                    answer = await self._daemon.request(
+                    answer = await self.daemon.request(
                         "thread/queue/delete", threadId=thread_id, queuedSubmissionId=queued[run_id]
                     )
                     if answer.get("deleted"):

@@ -14,7 +14,9 @@ import pytest
 from tests.support.clock import settle
 from tests.support.process import eventually, wakeloop
 from tests.support.world import until
+from wakeloop.hosts.codex.queueing import queue
 from wakeloop.machine.notifications import notify
+from wakeloop.scheduler.ports.delivery import SendError, SendUnconfirmed
 
 pytestmark = pytest.mark.anyio
 
@@ -136,13 +138,48 @@ async def test_a_failed_send_is_retried_spaced_and_bounded(world, inbox):
     assert (world.cli("list"), len(world.notifications)) == ([], 1)
 
 
+CODEX = """
+import json, sys
+def note(what):
+    print(json.dumps(what), file=open(sys.argv[0] + ".log", "a"), flush=True)
+note(sys.argv[1:])
+for request in map(json.loads, sys.stdin if sys.argv[1] == "app-server" else []):
+    adding = request["method"] == "thread/queue/add"
+    if adding:
+        note(request["params"])
+    if adding and ANSWER is None:
+        break
+    if "id" in request:
+        print(json.dumps({"id": request["id"]} | (ANSWER if adding else {"result": {}})), flush=True)
+"""
+
+
+def stand_in_for_codex(root, answer):
+    """Returns a function that gives each command line and each queued message so far."""
+    (root / "python").symlink_to(sys.executable)  # A script's first line cannot hold a path with a space.
+    (root / "codex").write_text(f"#!{root}/python\nANSWER = {answer!r}{CODEX}")
+    (root / "codex").chmod(0o755)
+    return lambda: [json.loads(line) for line in (root / "codex.log").read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("answer", "failure"), [({"error": {"message": "no such thread"}}, SendError), (None, SendUnconfirmed)]
+)
+async def test_a_prompt_that_codex_does_not_take_is_not_then_passed_as_an_argument(tmp_path, answer, failure):
+    log = stand_in_for_codex(tmp_path, answer)
+    with pytest.raises(SendError) as raised:
+        await queue(None, str(tmp_path / "codex"), {}, "thread-1", "Secret")
+    assert (raised.type, len(log())) == (failure, 2)
+
+
+async def test_a_codex_whose_app_server_cannot_queue_is_woken_by_its_command(tmp_path):
+    log = stand_in_for_codex(tmp_path, {"error": {"message": "Invalid request: unknown variant `thread/queue/add`"}})
+    await queue(None, str(tmp_path / "codex"), {}, "thread-1", "--help")
+    assert log()[-1] == ["queue", "--thread", "thread-1", "--message=--help"]
+
+
 async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
-    queue, program = world.root / "queue", world.root / "codex"
-    (world.root / "python").symlink_to(sys.executable)  # A script's first line cannot hold a path with a space.
-    program.write_text(
-        f"#!{world.root}/python\nimport sys, json\nprint(json.dumps(sys.argv[1:]), file=open('{queue}', 'a'))"
-    )
-    program.chmod(0o755)
+    log = stand_in_for_codex(world.root, {"result": {}})
     agent = await world.connect("codex-mcp-client", "auto", environ={"PATH": str(world.root)})
     agent.meta = {"threadId": "thread-1"}
     await hook("codex", "start", session_id="thread-1", cwd=str(world.project))
@@ -150,8 +187,9 @@ async def test_codex_has_at_most_one_unreceived_message_for_a_job(world):
     await world.jump(60)
     await until(lambda: world.sql("SELECT sender FROM run") == [(None,)])
     await world.every(60, 4)
-    [words] = map(json.loads, queue.read_text().splitlines())
-    assert (words[:3], words[3].endswith("]\n--help; $(id)")) == (["queue", "--thread", "thread-1"], True)
+    words, message = log()
+    assert (words, message["threadId"]) == (["app-server"], "thread-1")
+    assert message["input"][0]["text"].endswith("]\n--help; $(id)")
     assert [(run["state"], run["merged"]) for run in world.cli("runs")] == [("due", 3), ("sent", 0)]
     assert "cannot be recalled" in (await agent.call("CronDelete", id=job))["notes"][0]
     agent.meta = {"threadId": "thread-2"}

@@ -3,6 +3,7 @@
 import json
 import time
 
+import psutil
 import pytest
 
 from tests.live.hosts.lab import WAKELOOP
@@ -86,6 +87,18 @@ def test_codex_runs_a_skill_in_its_own_spelling(installed):
     installed.write(".codex/skills/review/SKILL.md", "---\nname: review\ndescription: Review\n---\nSKILL-BODY")
     installed.open().call("CronCreate", "/review 1234", at="2s")
     assert eventually(lambda: installed.heard("SKILL-BODY"))[0].text.startswith("$review 1234\n")
+
+
+@only("codex")
+@pytest.mark.parametrize("options", [[], ["--no-daemon"]], ids=["daemon", "no daemon"])
+def test_no_process_has_the_prompt_in_its_arguments_while_codex_is_woken(installed, options):
+    installed.open(*options).call("CronCreate", "WAKE-UP", at="3s")
+    seen, deadline = set(), time.monotonic() + 30
+    while not installed.heard("WAKE-UP") and time.monotonic() < deadline:
+        seen |= {word for process in psutil.process_iter(["cmdline"]) for word in process.info["cmdline"] or []}
+    assert [word for word in seen if "WAKE-UP" in word] == []
+    eventually(lambda: installed.states() == ["done"])
+    print("seconds from due to the model:", installed.lateness("WAKE-UP", installed.runs()[0]))
 
 
 @only("codex")
