@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,12 @@ import anyio
 
 from ...machine.project import find_project
 from ...scheduler.delivery.label import runs_named_in
+from ...scheduler.errors import StoreError
+from ...scheduler.jobs import notices
 from ...scheduler.ports.delivery import Delivery, DueEvent, Route, SendError, SendUnconfirmed
-from ..base.hooked import DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
+from ...scheduler.store.records import Notice
+from ...scheduler.text import printable
+from ..base.hooked import ANSWER_SECONDS, DISCONNECTED, HookedHost, HookLine, Payload, parse_payload, text_in
 from ..base.host import Push, cannot_wake, surviving_errors
 
 PLUGIN = Delivery("opencode-plugin", wakes=True, between_turns=True, receipts=True)
@@ -28,6 +33,8 @@ class Opencode(HookedHost):
         self._answers: dict[str, tuple[anyio.Event, Payload]] = {}
         self._writing = anyio.Lock()
         self._sessions: set[str] = set()
+        self._offered: dict[str, list[Notice]] = {}
+        """By session. They count as told once the plugin has put them in a message."""
         if self.services.settings.conversation:
             self.open(self.current)
 
@@ -89,6 +96,8 @@ class Opencode(HookedHost):
             waiting[0].set()
         elif event == "closed":
             self.courier.detach(session)
+        elif event == "told":
+            self.worker.post(notices.mark_told, self._offered.pop(session, []))
         elif session:
             self._sessions.add(session)
             self.open(session, insist=event == "busy")
@@ -96,7 +105,18 @@ class Opencode(HookedHost):
                 await self._tell_plugin(
                     {"session": session, "reading": await self.read_loop(session, text_in(message, "request"))}
                 )
+            elif event == "notices":
+                await self._offer_notices(session)
             elif event in ("busy", "done", "failed", "interrupted"):
                 self.report(
                     session, event, runs_named_in(text_in(message, "prompt")), text_in(message, "reason") or None
                 )
+
+    async def _offer_notices(self, session: str) -> None:
+        news: list[Notice] = []
+        with anyio.move_on_after(ANSWER_SECONDS), suppress(StoreError):
+            news = await self.worker.call(notices.unseen, "told", self.identity(session))
+        self._offered[session] = news
+        shown = "\n".join(printable(notices.wording(each)) for each in news)
+        offer = {"model": notices.for_the_model(news), "person": shown} if news else None
+        await self._tell_plugin({"session": session, "notices": offer})

@@ -5,7 +5,8 @@ import fs from "node:fs"
 import net from "node:net"
 import path from "node:path"
 
-const ANSWER_MS = 2000
+const ANSWER_MS = 2500
+const TOAST_MS = 15_000
 const SOCKET_PATH_BYTES = 100
 
 // Whatever happens to wakeloop or its folder, opencode goes on.
@@ -68,7 +69,7 @@ async function server({ client, directory }) {
   const busy = new Set()
   const endings = new Map()
   const parents = new Map()
-  const readings = new Map()
+  const questions = new Map()
 
   // A subagent's jobs belong to the conversation that the user sees.
   const rootOf = (session) => (parents.has(session) ? rootOf(parents.get(session)) : session)
@@ -87,7 +88,8 @@ async function server({ client, directory }) {
   const wakeloop = link(
     directory,
     (message, answer) => {
-      if ("reading" in message) return readings.get(message.session)?.(message.reading)
+      const field = ["reading", "notices"].find((name) => name in message)
+      if (field) return questions.get(`${field} ${message.session}`)?.(message[field])
       startTurn(message).then(
         () => answer({ event: "sent", id: message.id }),
         (error) => answer({ event: "sent", id: message.id, error: error?.message ?? JSON.stringify(error) }),
@@ -98,6 +100,18 @@ async function server({ client, directory }) {
 
   function report(session, event, more) {
     if (!parents.has(session)) wakeloop.send({ event, session, ...more })
+  }
+
+  // Resolves to that field of wakeloop's answer, or to nothing if there is none in time.
+  async function ask(session, event, field, more) {
+    if (parents.has(session) || !wakeloop.connected()) return
+    const answer = await new Promise((resolve) => {
+      questions.set(`${field} ${session}`, resolve)
+      setTimeout(resolve, ANSWER_MS).unref?.()
+      report(session, event, more)
+    })
+    questions.delete(`${field} ${session}`)
+    return answer
   }
 
   // One tool can run for longer than wakeloop believes a silent "busy".
@@ -129,6 +143,14 @@ async function server({ client, directory }) {
       wakeloop.scan() // A file watch can miss an event.
       busy.add(sessionID)
       report(sessionID, "busy", { prompt: parts.map((part) => part.text ?? "").join("\n") })
+      const last = parts.at(-1)
+      const notices = last && (await ask(sessionID, "notices", "notices"))
+      if (!notices) return
+      const { id, messageID } = last
+      parts.push({ id: `${id}w`, sessionID, messageID, type: "text", text: notices.model, synthetic: true })
+      report(sessionID, "told")
+      const toast = { title: "wakeloop", message: notices.person, variant: "warning", duration: TOAST_MS }
+      attempt(() => client.tui.showToast({ body: toast }).catch(() => {}))
     },
 
     async "tool.execute.before"({ tool, sessionID }, { args }) {
@@ -137,13 +159,8 @@ async function server({ client, directory }) {
 
     async "command.execute.before"({ command, sessionID, arguments: request }, { parts }) {
       const part = parts.find((each) => each.type === "text")
-      if (command !== "loop" || !part || !wakeloop.connected()) return
-      const reading = await new Promise((resolve) => {
-        readings.set(sessionID, resolve)
-        setTimeout(resolve, ANSWER_MS)
-        report(sessionID, "loop", { request })
-      })
-      readings.delete(sessionID)
+      if (command !== "loop" || !part) return
+      const reading = await ask(sessionID, "loop", "reading", { request })
       if (reading) part.text += `\n\n${reading}`
     },
   }
