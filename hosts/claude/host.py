@@ -14,6 +14,7 @@ from ..base.hooked import HookedHost, HookLine, Payload, WaitingHook, text_in, w
 from ..base.host import NoPush, Push, cannot_wake, exits_after_its_turn, surviving_errors
 from .files import Status, inbound_block, read_status
 from .inbox import Inbox
+from .spec import LOOP_COMMAND
 
 INBOX = Delivery("claude-inbox", wakes=True, between_turns=True, receipts=True)
 BLIND_INBOX = Delivery(
@@ -23,7 +24,6 @@ BLIND_INBOX = Delivery(
 )
 REWAKE = Delivery("claude-rewake-hook", wakes=True, between_turns=True, receipts=True)
 
-LOOP_COMMAND = "/wakeloop:loop"
 STATUS_POLL = 100
 STOP_HOOK_GRACE = 1500
 """A turn that has been idle this long with no Stop hook was interrupted."""

@@ -2,6 +2,8 @@
 
 from ..spec import Abilities, HostSpec
 
+LOOP_COMMAND = "/wakeloop:loop"
+
 SPEC = HostSpec(
     name="claude",
     title="Claude Code",
@@ -10,7 +12,7 @@ SPEC = HostSpec(
     host="host:ClaudeCode",
     installer="install:ClaudeInstaller",
     agent="agent:CLAUDE",
-    loop_command="/wakeloop:loop",
+    loop_command=LOOP_COMMAND,
     tested_version="2.1.358",
     rank=1,
     settings_variables=("CLAUDE_CONFIG_DIR",),

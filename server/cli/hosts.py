@@ -1,7 +1,6 @@
 """`install`, `uninstall` and `doctor`."""
 
 import os
-import shutil
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -12,6 +11,7 @@ from ...hosts.catalog import INSTALLABLE
 from ...hosts.setup.installer import Installer, Setup
 from ...hosts.spec import HostSpec
 from ...machine.command import own_command
+from ...machine.notifications import can_reach_desktop
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.home import find_home
 from ...scheduler.text import printable
@@ -97,8 +97,8 @@ def doctor(arguments: Namespace) -> int:
     reports = [_examine(spec, setup) for spec in INSTALLABLE.values()]
     notes, problems = examine_store()
     notes += problems
-    if sys.platform == "linux" and not shutil.which("notify-send"):
-        notes.append("Desktop notifications are off. Install notify-send (libnotify) to get them.")
+    if not can_reach_desktop():
+        notes.append("Desktop notifications are off: there is no session bus, and no notify-send on PATH.")
     if arguments.json:
         print_json(reports)
         for problem in problems:

@@ -17,6 +17,7 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from ...hosts.base.host import Surroundings
+from ...hosts.catalog import CONVERSATION_KEYS
 from ...machine.project import find_project
 from ...scheduler.engine import Engine
 from ...scheduler.errors import shown
@@ -32,7 +33,7 @@ from .handles import handle_of
 
 HEADER = "wakeloop-conversation"
 HANDLE = "wakeloop.handle"
-HOSTS_OWN_IDS = ("threadId", "vscode.conversationId", "agent-session-id")
+HOSTS_OWN_IDS = (*CONVERSATION_KEYS, "agent-session-id")
 LONGEST_ID = 200
 MOST_OPEN_PER_TOKEN = 10_000
 CLOSED_AFTER_IDLE = DAY

@@ -8,6 +8,7 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import CallNext, HandlerResult, Server
 
+from ...hosts.catalog import ADDED_ARGUMENTS
 from ...scheduler.delivery import turns
 from ...scheduler.delivery.turns import TurnState
 from ...scheduler.errors import Refusal, StoreError, shown
@@ -53,8 +54,7 @@ def build_server(connection_of: ConnectionOf, *, remote: bool = False) -> Server
         tool = TOOLS.get(params.name)
         if tool is None:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool {shown(params.name)}. Use one of: {', '.join(TOOLS)}.")
-        arguments = dict(params.arguments or {})
-        arguments.pop("wait_for_previous", None)  # Gemini CLI adds it to every tool.
+        arguments = {name: value for name, value in (params.arguments or {}).items() if name not in ADDED_ARGUMENTS}
         try:
             connection = connection_of(context)
             received = over_http.take_own_arguments(tool, arguments) if remote else []

@@ -15,6 +15,7 @@ WAKEABLE = ["claude", "codex", "opencode"]
 every_host = pytest.mark.parametrize("host", [*WAKEABLE, "gemini"])
 wakeable_hosts = pytest.mark.parametrize("host", WAKEABLE)
 LOOP = {"claude": "/wakeloop:loop", "codex": "$loop", "opencode": "/loop", "gemini": "/loop"}
+RESUME = {"claude": "--resume", "codex": "resume", "opencode": "--session", "gemini": "--resume"}
 DRAFT = "my half-typed draft"
 
 
@@ -117,12 +118,57 @@ def test_a_resumed_conversation_gets_its_jobs_back_with_no_tool_call(installed, 
     [job] = lab.wakeloop("list")
     window.quit()
     eventually(lambda: lab.wakeloop("list")[0]["status"] == "closed")
-    resume = {"claude": "--resume", "codex": "resume", "opencode": "--session", "gemini": "--resume"}
-    window = lab.open(resume[host], job["conversation"])
+    window = lab.open(RESUME[host], job["conversation"])
     eventually(lambda: lab.wakeloop("list")[0]["status"] == "active")
     lab.wakeloop("run", job["id"])
     nudge(window)
     assert "CALL CronCreate" in eventually(lambda: lab.heard("STILL-HERE"))[0].body
+
+
+@every_host
+def test_a_resumed_conversation_is_told_once_of_a_reminder_that_it_missed(installed, host):
+    lab, window = installed, installed.open()
+    window.call("CronCreate", "TOO-LATE", at="10s")
+    [job] = lab.wakeloop("list")
+    window.quit()
+    lab.write(".local/share/wakeloop/config.toml", 'catch_up = "1s"')
+    time.sleep(12)  # Its time passes with the host closed.
+    window = lab.open(RESUME[host], job["conversation"])
+    window.say("FIRST")
+    eventually(lambda: f"Job {job['id']}" in window.screen())
+    time.sleep(2)  # The turn ends.
+    window.say("SECOND")
+    for word in ("FIRST", "SECOND"):
+        [request] = eventually(lambda word=word: lab.heard(word))
+        assert (request.body.count("wakeloop has notices"), f"Job {job['id']}" in request.body) == (1, True)
+    assert [job["id"] in line for line in lab.notifications()] == [True]
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_a_host_starts_with_a_bad_setting_and_our_tools_give_the_cause(installed):
+    installed.write(".local/share/wakeloop/config.toml", 'expiry = "14 dayz"')
+    assert "14 dayz" in installed.open(server=False).call("CronList")
+    assert "14 dayz" in installed.notifications()[0]
+
+
+@every_host
+def test_what_the_first_release_installed_works_before_and_after_installing_again(labs, host, release):
+    lab = labs(host)
+    command = lab.write("bin/wakeloop", release.read_text())
+    command.chmod(0o755)
+    (lab.home / "source").symlink_to(release.parents[1] / "source")
+    lab.run(command, "install", host, "--allow-tools")
+    command.unlink()
+    command.symlink_to(WAKELOOP)  # The upgrade.
+    for rounds in (1, 2):
+        [report] = [each for each in json.loads(lab.run(command, "doctor", "--json")) if each["host"] == host]
+        assert report["installed"]
+        window = lab.open()
+        window.call("CronCreate", "WAKE-UP", at="3s")
+        nudge(window)
+        eventually(lambda rounds=rounds: lab.states() == ["done"] * rounds)
+        window.quit()
+        assert json.loads(lab.run(command, "install", host, "--json"))[0]["left"] == []
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])
