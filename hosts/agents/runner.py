@@ -15,6 +15,7 @@ from ...scheduler.errors import Refusal
 from ...scheduler.ports.agents import Turn, Witness
 from ...scheduler.settings import Settings
 from ...scheduler.text import as_plain_text
+from ..catalog import SESSION_VARIABLES
 from .acp_connection import acp_connection
 from .acp_session import AcpSession
 from .catalog import AgentCatalog
@@ -24,9 +25,7 @@ LONGEST_OUTPUT_BYTES = 20_000
 HOLD_SECONDS = 60
 _EXPANDED_AS_TYPED = re.compile(r"(?<![\w\\])(?=@\S)|(?<=!)(?=[`{])")
 # When serve is started from inside a host, these would send the run's servers and hooks to that host.
-_OF_AN_OUTER_HOST = re.compile(
-    r"CLAUDECODE|CLAUDE_PID|CLAUDE_CODE_(MESSAGING|SESSION)_\w+|WAKELOOP_(CONVERSATION|RUN_KEY)"
-)
+_OF_AN_OUTER_HOST = re.compile("|".join([*SESSION_VARIABLES, "WAKELOOP_CONVERSATION", "WAKELOOP_RUN_KEY"]))
 
 
 class LocalAgentRunner:
