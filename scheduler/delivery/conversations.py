@@ -4,7 +4,7 @@ from ..jobs import ledger, notices, slots, states
 from ..ports.delivery import BACKGROUND_ROUTE, Delivery
 from ..services import WATCHES, Services, atomic
 from ..store.database import PEERS_CHANGED
-from ..store.records import Conversation, Identity, Job, Run
+from ..store.records import LOCAL_USER, Conversation, Identity, Job, Run
 from ..time.durations import format_duration
 from ..time.triggers import trigger_of
 from . import outcomes
@@ -74,6 +74,13 @@ def close_conversation(s: Services, conversation_id: str, node: str | None) -> N
         gone = f"It will not fire unless its conversation is resumed: {conversation.host} exited when its turn ended."
         notices.post(s, job, "unserved", gone)
     place_durable_jobs(s, conversation.principal, conversation.project)
+
+
+@atomic
+def leave(s: Services, who: Identity) -> None:
+    close_conversation(s, who.id, s.node)
+    if who.principal != LOCAL_USER:  # A token's holder can name any number of conversations.
+        s.store.conversations.forget_if_unused(who.id)
 
 
 def close_abandoned(s: Services) -> None:

@@ -57,7 +57,7 @@ class Courier:
     def detach(self, conversation: str) -> None:
         if entry := self._attached.pop(conversation, None):
             entry.detached = True
-            self._worker.post(conversations.close_conversation, conversation, self._s.node)
+            self._worker.post(conversations.leave, entry.who)
 
     def owns(self, conversation: str) -> bool:
         return conversation in self._attached and self._attached[conversation].owned

@@ -48,7 +48,7 @@ class Overdue:
 
 def _is_known(s: Services, job: Job, cause: Cause) -> bool:
     same = ("waiting", "unwakeable") if cause == "waiting" else (cause,)
-    return any(notices.is_standing(s, job, each) for each in same)
+    return job.noticed and any(notices.is_standing(s, job, each) for each in same)
 
 
 def _live_node(s: Services, conversation: str | None) -> str | None:

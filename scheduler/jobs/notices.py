@@ -49,7 +49,7 @@ def post(s: Services, job: Job, cause: Cause, what: str, run: Run | None = None,
 
 
 def is_standing(s: Services, job: Job, cause: Cause) -> bool:
-    return job.noticed and any(each.cause == cause for each in s.store.notices.uncleared(job.id))
+    return any(each.cause == cause for each in s.store.notices.uncleared(job.id))
 
 
 def post_for_everyone(s: Services, cause: Cause, text: str) -> None:

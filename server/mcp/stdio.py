@@ -25,6 +25,9 @@ def serve_stdio(services: Services) -> None:
     gc.freeze()  # Otherwise a full collection walks the SDK's objects, for 30 ms, at a moment of its choosing.
     gc.enable()
     anyio.run(_serve, services)
+    for thread in threading.enumerate():  # A last notification may be on its way. `_exit_soon` bounds this wait.
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
 
 
 async def _serve(services: Services) -> None:

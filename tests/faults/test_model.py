@@ -1,6 +1,7 @@
 """Months of random use on a virtual clock, checked against a model that only counts."""
 
 import random
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from tests.support.clock import instant
 
 pytestmark = pytest.mark.anyio
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+INTENDED = ("the job was paused", "the job was deleted", "a new wakeup replaced it", "the job ended")
 CRON_PERIODS = {"*/20 * * * *": 20 * MINUTE, "0 */6 * * *": 6 * HOUR}
 
 
@@ -32,7 +34,7 @@ class Expected:
 class Simulation:
     def __init__(self, world, seed):
         self.world, self.random = world, random.Random(seed)
-        self.open, self.jobs, self.heard = {}, {}, []
+        self.open, self.jobs, self.heard, self.listed = {}, {}, [], []
         self.latest = world.clock.now()
 
     async def step(self):
@@ -59,8 +61,13 @@ class Simulation:
     def live(self):
         return [job["id"] for job in self.world.cli("list") if job["id"] in self.jobs]
 
+    async def list(self, agent):
+        listing = await agent.call("CronList")
+        self.listed += [notice["id"] for notice in listing["notices"]]
+        return listing
+
     async def create(self, name, agent):
-        if len(await agent.jobs()) > 8:
+        if len((await self.list(agent))["jobs"]) > 8:
             return
         minutes, cron = self.random.choice([7, 45, 600, 4000]), self.random.choice(list(CRON_PERIODS))
         when, period = self.random.choice(
@@ -126,6 +133,9 @@ class Simulation:
                 await agent.turn("done")
             await self.jump(8 * 86_400)
             self.collect()
+        for agent in self.open.values():
+            while (await self.list(agent))["notices"]:
+                pass
 
 
 def pytest_generate_tests(metafunc):
@@ -150,3 +160,29 @@ async def test_every_slot_is_accounted_for_once_and_nothing_is_stuck(world, seed
     assert Counter(event["run"] for event in simulation.heard) == Counter(run["id"] for run in runs if run["sentAt"])
     assert ([run for run in runs if run["state"] == "due"], world.cli("list")) == ([], [])
     assert len(simulation.heard) > 100
+    assert_nothing_went_unsaid(world, simulation, runs)
+
+
+def assert_nothing_went_unsaid(world, simulation, runs):
+    """Each dropped run falls within a notice of its job, unless someone asked for that. Each notice is told once."""
+    notices = world.sql("SELECT id, job, run, cause, created_at, cleared_at FROM notice")
+    dropped = [run for run in runs if run["state"] in ("failed", "skipped", "cancelled")]
+    dropped_at = dict(world.sql("SELECT id, closed_at FROM run"))
+    for run in (run for run in dropped if run["reason"] not in INTENDED):
+        at, theirs = dropped_at[run["id"]], [notice for notice in notices if notice[1] == run["job"]]
+        # The clock also steps back, by up to two hours at a time.
+        assert any(
+            named == run["id"] or (cleared or at) + DAY >= at >= made - DAY for _, _, named, _, made, cleared in theirs
+        ), run
+    intended = {run["id"] for run in dropped if run["reason"] == "the job was deleted"}
+    assert [notice for notice in notices if notice[2] in intended and notice[3] not in ("unserved", "waiting")] == []
+    for job, expected in simulation.jobs.items():
+        assert expected.deleted_at or not expected.period or job in {notice[1] for notice in notices}, "it ended unsaid"
+
+    shown = []
+    while page := world.cli("status")["notices"]:
+        shown += [notice["id"] for notice in page]
+    assert sorted(shown) == sorted(notice[0] for notice in notices)
+    assert sorted(simulation.listed) == sorted(shown)
+    counted = [re.match(r"wakeloop: (\d+) notices", text) for text in world.notifications]
+    assert sum(int(many[1]) if many else 1 for many in counted) == len(shown) > 10

@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 
@@ -31,6 +33,22 @@ class PostgresServer:
 
     def crash(self):
         self._control("stop", "-m", "immediate")
+
+    @contextmanager
+    def stalled(self):
+        """Suspend the server that this object started, with its connections left open."""
+        server = psutil.Process(int(Path(self._folder, "data/postmaster.pid").read_text().split()[0]))
+        server.suspend()
+        processes = server.children()
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in (*processes, server):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def emptied(self):
         with psycopg.connect(self.url, autocommit=True) as connection:

@@ -3,6 +3,12 @@
 from ..records import Conversation
 from ..table import Table
 
+_UNUSED = (
+    "node IS NULL AND job_count = 0 "
+    "AND NOT EXISTS (SELECT 1 FROM job WHERE creator = conversation.id AND trigger = 'wakeup') "
+    "AND NOT EXISTS (SELECT 1 FROM run WHERE run.conversation = conversation.id AND position IS NOT NULL)"
+)
+
 
 class Conversations(Table[Conversation]):
     kind = Conversation
@@ -44,10 +50,8 @@ class Conversations(Table[Conversation]):
     def cap_busy(self, conversation: str | None, until: int) -> None:
         self._run("UPDATE conversation SET busy_until = ? WHERE id = ? AND busy_until > ?", until, conversation, until)
 
+    def forget_if_unused(self, conversation: str) -> None:
+        self._run(f"DELETE FROM conversation WHERE id = ? AND {_UNUSED}", conversation)
+
     def prune(self, before: int) -> None:
-        self._run(
-            "DELETE FROM conversation WHERE node IS NULL AND active_at < ? AND job_count = 0 "
-            "AND NOT EXISTS (SELECT 1 FROM job WHERE creator = conversation.id AND trigger = 'wakeup') "
-            "AND NOT EXISTS (SELECT 1 FROM run WHERE run.conversation = conversation.id AND position IS NOT NULL)",
-            before,
-        )
+        self._run(f"DELETE FROM conversation WHERE active_at < ? AND {_UNUSED}", before)

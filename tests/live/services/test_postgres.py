@@ -3,10 +3,11 @@
 import asyncio
 import os
 
+import httpx2
 import psycopg
 import pytest
 
-from tests.support.cluster import Cluster
+from tests.support.cluster import META, Cluster
 from tests.support.process import ServeProcess, ServerProcess, eventually, wakeloop, wakeloop_json
 
 pytestmark = pytest.mark.services
@@ -32,10 +33,36 @@ def test_a_sqlite_store_moves_whole_and_only_when_it_is_idle(repo, token, shared
         run = wakeloop_json("run", job["id"])["id"]
         eventually(lambda: wakeloop_json("runs", run).get("reply") and not wakeloop_json("runs", run)["worktree"])
         assert "is in use" in wakeloop("move-store", env=shared, check=False).stderr
+    views = (["list"], ["runs", run], ["token", "list"])
+    before = [wakeloop_json(*words) for words in views]
     assert wakeloop_json("move-store", env=shared)["runs"] == 1
-    for words in (["list"], ["runs", run], ["token", "list"]):
-        assert wakeloop_json(*words, env=shared) == wakeloop_json(*words)
-    assert "already has jobs" in wakeloop("move-store", env=shared, check=False).stderr
+    assert [wakeloop_json(*words, env=shared) for words in views] == before
+    for words in (["list"], ["serve", "--port", "0"]):
+        refused = wakeloop(*words, check=False)
+        assert (refused.returncode, "was moved to the PostgreSQL database postgres on" in refused.stderr) == (1, True)
+    with ServerProcess() as server:
+        assert "was moved" in server.request("tools/call", name="CronList")["content"][0]["text"]
+
+
+def test_while_the_database_stalls_health_ping_and_signals_are_answered_and_it_is_logged(shared, postgres, tmp_path):
+    headers = {"authorization": f"Bearer {wakeloop_json('token', 'create', 't', env=shared)['token']}"}
+    headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2026-07-28"}
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": META}}
+    with (
+        (log := tmp_path / "log").open("w") as stderr,
+        ServeProcess(os.environ | shared, stderr=stderr) as serving,
+        ServerProcess(env=shared, min_interval="1s") as server,
+        httpx2.Client(base_url=serving.url, headers=headers | {"mcp-method": "tools/list"}, trust_env=False) as web,
+    ):
+        job = server.call("CronCreate", prompt="p", at="3s")["id"]
+        assert web.post("/mcp", json=listing).status_code == 200
+        with postgres.stalled():
+            eventually(lambda: "has not answered" in log.read_text(), 60)
+            assert (web.get("/health").status_code, web.post("/mcp", json=listing).status_code) == (503, 200)
+            assert server.request("ping") == {}
+            serving.process.terminate()
+            assert serving.process.wait(10) == 0
+        assert server.event()["job"] == job
 
 
 def test_a_schedule_runs_on_the_node_that_has_its_agent(repo, shared, tmp_path):
