@@ -120,7 +120,8 @@ def test_serve_answers_health_and_ends_on_a_signal_while_its_store_is_locked():
         with locked():
             with pytest.raises(httpx2.ReadTimeout):
                 httpx2.get(link, timeout=0.5, trust_env=False)
-            assert httpx2.get(f"{server.url}/health", timeout=4, trust_env=False).status_code == 200
+            health = httpx2.get(f"{server.url}/health", timeout=4, trust_env=False)
+            assert health.status_code == (503 if "WAKELOOP_DATABASE_URL" in os.environ else 200)
             server.process.terminate()
             assert server.process.wait(10) == 0
     assert eventually(lambda: wakeloop_json("status")["serving"] is False)

@@ -112,7 +112,7 @@ def test_runs_worktrees_questions_and_tokens_outlast_an_upgrade_under_a_running_
         told = wakeloop("list").stderr
         assert f"Restart `wakeloop serve` at {earlier.url}" in told
         assert_all_kept(before, [wakeloop_json("runs", run) for run in runs])
-        assert httpx2.get(f"{earlier.url}/health", trust_env=False).status_code == 503
+        assert httpx2.get(f"{earlier.url}/api/jobs", headers=token, trust_env=False).status_code == 503
         assert wakeloop("doctor", check=False).returncode == 1
     assert wakeloop("list").stderr == ""
 
