@@ -10,6 +10,7 @@ HEAD = """# Tools
 
 Each result is structured, with the same JSON as text. Times are ISO 8601 with an offset. A refusal is a tool error
 that gives the value, the rule and the fix, and changes nothing. An unknown argument is refused by name.
+A message may hold 10,000 values and 4 MiB. Over HTTP the tools take [two more arguments](server.md#mcp-over-http).
 [Jobs](jobs.md) has the rules for time, sentinels and lifetime.
 """
 
