@@ -86,7 +86,9 @@ def answer(s: Services, arguments: Namespace) -> None:
             raise Refusal("No answer was given, so the run goes on waiting.") from None
     run = asking.answer(s, run.id, reply, request_id=request.id, words=arguments.words or "")
     notes = serving_notes(s)
-    return report(arguments.json, run_details(s, [run], notes)[0], f"Answered request {request.id} of run {run.id}.", *notes)
+    return report(
+        arguments.json, run_details(s, [run], notes)[0], f"Answered request {request.id} of run {run.id}.", *notes
+    )
 
 
 def _show(s: Services, request: Request, stream: TextIO) -> None:
