@@ -1,5 +1,8 @@
 """Point each host at the scripted model, as a signed-in user who has already trusted the project."""
 
+from pathlib import Path
+
+OPENCODE_2 = Path(__file__).parents[3] / ".tools/opencode2/node_modules/.bin"
 KEY = "sk-ant-dummy-00000000000000000000"
 
 
@@ -48,10 +51,17 @@ def opencode(lab, server):
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     lab.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
     options = {"baseURL": f"{lab.model.url}/v1", "apiKey": "dummy"}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {"name": "mock"}}}
+    model = {"name": "mock", "cost": {"input": 1000, "output": 2000}, "limit": {"context": 200_000, "output": 8000}}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": model}}
     config = {"autoupdate": False, "share": "disabled", "model": "mock/mock", "enabled_providers": ["mock"]}
     config |= {"mcp": {"wakeloop": {"type": "local", "command": [server, "mcp"]}}} if server else {}
     lab.write(".config/opencode/opencode.json", config | {"provider": {"mock": provider}})
+
+
+def opencode2(lab, server):
+    """It has the same command as version 1, so its own folder goes first on PATH."""
+    opencode(lab, server)
+    lab.env["PATH"] = lab.env["PATH"].replace(":", f":{OPENCODE_2}:", 1)
 
 
 def gemini(lab, server):

@@ -21,5 +21,5 @@ def registered(labs, host):
 def installed(labs, host):
     """A host that `wakeloop install` alone has set up."""
     lab = labs(host)
-    lab.run(WAKELOOP, "install", host, "--allow-tools")
+    lab.run(WAKELOOP, "install", lab.host, "--allow-tools")
     return lab

@@ -36,7 +36,7 @@ class Lab:
         assert [name for _, name in socket.if_nameindex() if psutil.net_if_stats()[name].isup] == ["lo"], (
             "Real hosts run only in a loopback-only network namespace. Use tests/live/hosts/run."
         )
-        self.host, self.model = host, ScriptedModel()
+        self.host, self.model = host.removesuffix("2"), ScriptedModel()
         self.root = Path(tempfile.mkdtemp(prefix="lab"))  # Short, because hosts put sockets in it.
         self.home, self.project = self.root / "home", self.root / "project"
         self.env = {

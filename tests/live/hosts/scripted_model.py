@@ -6,6 +6,7 @@ The newest user text is the script. In it:
     THEN CALL ...          makes that call once the first has its result
     SLOW <seconds>         thinks for that long first
     FAIL                   answers with an API error
+    NOTHING                ends the turn with no text, as a blocked reply does
     SAY <text>             ends the turn with that text instead of "ok"
     AGAIN <word>           calls ScheduleWakeup, one second ahead, with this same instruction
 """
@@ -157,7 +158,8 @@ class _Handler(BaseHTTPRequestHandler):
             *(name for entry in history for name in _tool_names(entry.get("tools"))),
         ]
         call, words = None, "ok"
-        if tools:  # Requests for titles and summaries carry none, and are not turns.
+        # Requests for titles and summaries are not turns. They carry no tools, or ask for a fixed form.
+        if tools and "codex_output_schema" not in raw:
             text = _new_user_text(history, "parts" if "contents" in body else "content")
             self.server.requests.append(Request(time.time(), text, raw, self.path))
             if "CALL " not in text:
@@ -171,7 +173,7 @@ class _Handler(BaseHTTPRequestHandler):
                 error = {"type": "error", "error": {"type": "invalid_request_error", "message": "scripted failure"}}
                 return self.reply(json.dumps(error), status=400)
             call, said = _scripted_call(text, tools), re.search(r"SAY (.*)", script)
-            words = said[1] if said else words
+            words = "" if "NOTHING" in script.split() else said[1] if said else words
         apis = {"/responses": _responses, "/chat/": _chat, "/messages": _anthropic}
         events = next((api for path, api in apis.items() if path in self.path), _gemini)(call, words)
         if ":generateContent" in self.path:
