@@ -14,12 +14,12 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from ...machine.process_tree import ProcessTree, process_tree, read_tail
 from ...scheduler.errors import Refusal
 from ...scheduler.text import as_plain_text
-from .profile import Message
+from .message import Message
 
 LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024
 START_SECONDS = 120
 SAVE_SECONDS = 2
-_ENDED = (anyio.EndOfStream, anyio.IncompleteRead, anyio.ClosedResourceError, anyio.BrokenResourceError)
+STREAM_ENDED = (anyio.EndOfStream, anyio.IncompleteRead, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class _Pipes:
@@ -33,11 +33,11 @@ class _Pipes:
     async def send(self, message: Message) -> None:
         try:
             await self._input.send(json.dumps(message).encode() + b"\n")
-        except _ENDED:
+        except STREAM_ENDED:
             raise ConnectionError from None
 
     async def receive(self) -> Message | None:
-        with suppress(*_ENDED, anyio.DelimiterNotFound):
+        with suppress(*STREAM_ENDED, anyio.DelimiterNotFound):
             while True:
                 line = await self._output.receive_until(b"\n", LONGEST_MESSAGE_BYTES)
                 with suppress(ValueError):  # Some agents log to stdout.
@@ -46,7 +46,7 @@ class _Pipes:
         return None
 
     async def close(self) -> None:
-        with suppress(*_ENDED, ConnectionError):
+        with suppress(*STREAM_ENDED, ConnectionError):
             await self._input.aclose()
 
 
@@ -90,8 +90,8 @@ async def acp_connection(
         finally:
             with anyio.move_on_after(SAVE_SECONDS, shield=True):
                 await agent.connection.close()
-            with anyio.move_on_after(SAVE_SECONDS):
-                await tree.process.wait()  # It saves the conversation as its input closes.
+            with anyio.move_on_after(SAVE_SECONDS, shield=True):
+                await tree.process.wait()  # It saves the conversation and its cost as its input closes.
             tasks.cancel_scope.cancel()
     if failure:
         raise failure

@@ -1,6 +1,6 @@
-"""One turn with an ACP agent: open its conversation, set its mode, prompt it, and relay what it asks."""
+"""One turn with an ACP agent: open its conversation, make sure of its mode, and prompt it."""
 
-import json
+import asyncio
 from contextlib import suppress
 from typing import Any
 
@@ -10,13 +10,16 @@ from acp import RequestError
 from ...machine.jsonc import look_up
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.ports.agents import Turn, Witness
-from ...scheduler.store.content import Content
 from .acp_connection import AcpAgent
-from .profile import SERVER, Message, Profile, Start
+from .message import Message
+from .profile import SERVER, Profile, Start, must_ask
+from .progress import Progress
+from .usage import PluginUsage, Usage
 
 COMMANDS_SECONDS = 10
 SERVER_SECONDS = 30
-LONGEST_REPLY = 100_000
+PLUGIN_SECONDS = 30
+CANCEL_SECONDS = 2
 
 
 class AcpSession:
@@ -26,37 +29,45 @@ class AcpSession:
         self._options: list[Message] = []
         self._commands: list[str] = []
         self._commands_announced = anyio.Event()
-        self._tool_calls: dict[str, Message] = {}
-        self._prompted = self._failed = self._denied = False
-        self._reply = self._plan = ""
-        self._cost_usd = 0.0
+        self._plugin_loaded = anyio.Event()
+        self._plugin_problem: str | None = (
+            "it did not load wakeloop's plugin. Check that its plugins are not turned off"
+        )
+        self._prompted = False
+        self._result: Message = {}
+        self._usage = (PluginUsage if start.plugin_socket else Usage)(witness, turn.session_cost_usd)
+        self._progress = Progress(profile, start, turn, witness, self._usage)
 
     async def take_turn(self, agent: AcpAgent) -> str:
         await self._open(agent)
         await self._configure(agent)
+        await self._require_asking()
         await self._require_skill()
         await self._require_server()
+        with self._progress.working:
+            await self._prompt(agent)
+        return self._progress.reply(self._result.get("stopReason"))
+
+    def settle_usage(self) -> None:
+        """Call it once the agent has ended, when no more reports can come."""
+        self._usage.settle(self._result)
+
+    async def _prompt(self, agent: AcpAgent) -> None:
         self._prompted = True
+        prompt = [{"type": "text", "text": self._turn.text}]
+        # A task of its own outlives a cancellation, because the agent's answer to that says what the turn used.
+        answer = asyncio.create_task(agent.request("session/prompt", sessionId=self._id, prompt=prompt))
         try:
-            result = await agent.request(
-                "session/prompt", sessionId=self._id, prompt=[{"type": "text", "text": self._turn.text}]
-            )
+            self._result = await asyncio.shield(answer)
         except anyio.get_cancelled_exc_class():
-            with anyio.move_on_after(1, shield=True), suppress(ConnectionError):
+            with anyio.move_on_after(CANCEL_SECONDS, shield=True), suppress(ConnectionError, Refusal):
+                self._progress.withdraw_requests()
                 await agent.connection.send_notification("session/cancel", {"sessionId": self._id})
+                self._result = await answer
             raise
         finally:
-            if self._cost_usd:
-                self._witness.used(0, self._cost_usd, None)
-        self._witness.used(look_up(result, ("usage", "totalTokens")) or 0, 0, None)
-        if self._plan:
-            return self._plan
-        if self._denied and result.get("stopReason") == "cancelled":
-            return self._reply or "It stopped when permission was denied."
-        if self._failed or result.get("stopReason") != "end_turn":
-            why = "an error" if self._failed else result.get("stopReason")
-            raise Refusal(f"The agent stopped early ({why}). {self._reply.strip()[-300:]}")
-        return self._reply
+            answer.cancel()
+            self._progress.withdraw_requests()
 
     async def _open(self, agent: AcpAgent) -> None:
         server = self._start.server
@@ -87,7 +98,10 @@ class AcpSession:
         mode = profile.autopilot_mode if launch.autopilot else profile.attended_mode
         mode = profile.plan_mode if self._turn.planning else mode
         if mode and not await self._set_option(agent, "mode", mode):
-            await agent.request("session/set_mode", sessionId=self._id, modeId=mode)
+            try:
+                await agent.request("session/set_mode", sessionId=self._id, modeId=mode)
+            except Refusal as refusal:
+                raise Refusal(f"{profile.name} did not take mode {mode}, so it was not started. {refusal}") from None
 
     async def _set_option(self, agent: AcpAgent, category: str, value: str) -> bool:
         """False if the agent has no such option."""
@@ -132,56 +146,35 @@ class AcpSession:
                 return
             raise Refusal(f"{self._profile.name} did not start wakeloop's MCP server. Check its MCP settings.")
 
+    async def _require_asking(self) -> None:
+        if self._start.plugin_socket and must_ask(self._turn):
+            with anyio.move_on_after(PLUGIN_SECONDS):
+                await self._plugin_loaded.wait()
+            if self._plugin_problem:
+                raise Refusal(
+                    f"{self._profile.name} was not started, because it would not ask before commands and edits: "
+                    f"{self._plugin_problem}."
+                )
+
     async def handle(self, method: str, params: Any, is_notification: bool) -> Message | None:
         if method == "session/update":
             self._on_update(params["update"])
         elif method == "session/request_permission":
-            return await self._on_permission(params)
+            return {"outcome": await self._progress.on_request(params["toolCall"], params["options"])}
+        elif method == "_wakeloop/loaded":
+            self._plugin_problem = params.get("problem")
+            self._plugin_loaded.set()
+        elif method == "_wakeloop/used" and isinstance(self._usage, PluginUsage):
+            self._usage.on_call(int(params["tokens"]), float(params["cost"]), params["sessionId"] != self._id)
         elif not is_notification:
             raise RequestError.method_not_found(method)
         return None
 
     def _on_update(self, update: Message) -> None:
-        kind = update.get("sessionUpdate")
-        if kind == "available_commands_update":
+        if update.get("sessionUpdate") == "available_commands_update":
             self._commands = [command["name"] for command in update["availableCommands"]]
             self._commands_announced.set()
-        elif not self._prompted:
-            return  # A loaded conversation is replayed.
-        elif kind == "agent_message_chunk" and (text := update["content"].get("text")):
-            self._reply = (self._reply + text)[-LONGEST_REPLY:]
-            self._witness.said("agent", text)
-        elif kind in ("tool_call", "tool_call_update"):
-            call = self._tool_calls[update["toolCallId"]] = self._with_earlier(update)
-            if kind == "tool_call":
-                self._reply = ""  # The reply is what it says after its last action.
-            if update.get("status") in ("completed", "failed"):
-                self._witness.said("tool", f"{_describe(call)[:500]} ({update['status']})")
-                del self._tool_calls[update["toolCallId"]]
-        elif kind == "usage_update" and look_up(update, ("cost", "currency")) == "USD":
-            self._cost_usd = update["cost"]["amount"]
-        self._failed |= self._profile.is_failure(update)
-
-    def _with_earlier(self, call: Message) -> Message:
-        """An update or a request gives only what is new about a call."""
-        return self._tool_calls.get(call.get("toolCallId", ""), {}) | {
-            key: value for key, value in call.items() if value
-        }
-
-    async def _on_permission(self, params: Message) -> Message:
-        call = self._with_earlier(params["toolCall"])
-        if self._turn.planning and call.get("kind") == "switch_mode":
-            # Approving here would let the agent pick its next mode, so the plan is approved between turns instead.
-            self._plan = str(look_up(call, ("rawInput", "plan")) or self._reply or _describe(call))
-            allowed = False
+        elif self._prompted:
+            self._progress.on_update(update)
         else:
-            allowed = await self._witness.permit(Content(_describe(call)))
-        self._denied = not allowed
-        wanted = "allow_once" if allowed else "reject_once"
-        option = next((each["optionId"] for each in params["options"] if each["kind"] == wanted), None)
-        return {"outcome": {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}}
-
-
-def _describe(call: Message) -> str:
-    details = call.get("rawInput") or call.get("content")
-    return f"{call.get('title', 'a tool')} {json.dumps(details, ensure_ascii=False) if details else ''}".strip()
+            self._usage.before_prompt(update)  # The rest is a loaded conversation being replayed.

@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ...scheduler.ports.agents import Turn
+from .message import Message
+from .requests import Request
 
 SERVER = "wakeloop"
-Message = dict[str, Any]
+
+
+def must_ask(turn: Turn) -> bool:
+    """Autopilot starts only once the plan is approved."""
+    return turn.planning or not turn.launch.autopilot
 
 
 @dataclass
@@ -22,6 +27,8 @@ class Start:
     scratch: Path
     inject_server: bool = True
     meta: Message = field(default_factory=Message)
+    plugin_socket: Path | None = None
+    """Where a plugin of ours reports. A turn that must ask waits for its word that the agent will."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,14 @@ class Profile:
     """It connects to MCP servers before any prompt, so we can check that ours is there."""
 
     def adjust(self, start: Start, turn: Turn) -> None:
-        pass
+        """Blocks. Raises `Refusal` if the agent cannot be started as the turn needs."""
+
+    def clarify(self, request: Request) -> None:
+        """Correct a request, so that it says what allowing it would really do. Blocks."""
+
+    def is_plan_draft(self, path: Path, start: Start) -> bool:
+        """Whether this real path is where the agent drafts a plan, outside the run's folder."""
+        return False
 
     def options(self, turn: Turn) -> Mapping[str, str]:
         """More session options to set, by category."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 
 from ...machine.command import own_command
 from ...machine.process_tree import CannotStart, process_tree, read_tail
@@ -19,6 +20,7 @@ from ..catalog import SESSION_VARIABLES
 from .acp_connection import acp_connection
 from .acp_session import AcpSession
 from .catalog import AgentCatalog
+from .plugin_socket import plugin_socket
 from .profile import Profile, Start
 
 LONGEST_OUTPUT_BYTES = 20_000
@@ -47,10 +49,16 @@ class LocalAgentRunner:
             server = {"command": own_command(), "args": ["mcp"], "env": ours | {"WAKELOOP_RUN_KEY": turn.key}}
             with tempfile.TemporaryDirectory(prefix="wakeloop-") as scratch:
                 start = Start(list(profile.command), environ, server, Path(scratch))
-                profile.adjust(start, turn)
+                await anyio.to_thread.run_sync(profile.adjust, start, turn)
                 session = AcpSession(profile, start, turn, witness)
-                async with acp_connection(start.command, turn.folder, start.environ, session.handle) as agent:
-                    return await session.take_turn(agent)
+                try:
+                    async with (
+                        plugin_socket(start.plugin_socket, session.handle),
+                        acp_connection(start.command, turn.folder, start.environ, session.handle) as agent,
+                    ):
+                        return await session.take_turn(agent)
+                finally:
+                    session.settle_usage()
         except CannotStart as error:
             raise Refusal(str(error)) from None
 

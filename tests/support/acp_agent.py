@@ -1,4 +1,11 @@
-"""The smallest ACP agent. The prompt's last line says what it does: WRITE <file>, GARBLE, or else to repeat it."""
+"""The smallest ACP agent. The prompt's last line says what it does:
+
+WRITE <file>    writes it, asking first in mode `ask`
+PLAY <json>     goes through a list of steps; see `play`
+GARBLE          replies with text that cannot be stored
+
+Anything else is repeated.
+"""
 
 import json
 import sys
@@ -15,8 +22,34 @@ def update(**fields):
     send(method="session/update", params={"sessionId": "s1", "update": fields})
 
 
+def play(steps):
+    """Each step has one key. Returns the prompt's result."""
+    for [(step, value)] in (each.items() for each in steps):
+        if step == "update":
+            update(**value)
+        elif step == "say":
+            text, times = value if isinstance(value, list) else (value, 1)
+            update(sessionUpdate="agent_message_chunk", content={"type": "text", "text": text * times})
+        elif step == "cost":
+            update(sessionUpdate="usage_update", cost={"amount": value, "currency": "USD"})
+        elif step in ("ask", "ask_and_go_on"):
+            options = [{"optionId": kind, "kind": kind} for kind in value.pop("offers", ["allow_once", "reject_once"])]
+            send(id="ask", method="session/request_permission", params={"toolCall": value, "options": options})
+            if step == "ask":
+                play([{"say": json.loads(input())["result"]["outcome"].get("optionId", "cancelled")}])
+        elif step == "await_cancel":
+            while json.loads(input()).get("method") != "session/cancel":
+                pass
+            return {"stopReason": "cancelled", "usage": {"totalTokens": value}}
+        elif step == "exit":
+            sys.exit(value)
+    return {"stopReason": "end_turn", "usage": {"totalTokens": 1000}}
+
+
 def take_turn(text):
     last = text.splitlines()[-1]
+    if last.startswith("PLAY "):
+        return play(json.loads(last[5:]))
     if mode == "plan":
         last = f"My plan: {last}"
     elif last == "GARBLE":
