@@ -73,6 +73,6 @@ def _tokens_in(result: Message) -> int:
 def _cost_in(update: Message) -> float | None:
     match update.get("cost"):
         case {"currency": "USD", "amount": int(amount) | float(amount)} if 0 <= amount < float("inf"):
-            return amount
+            return round(amount, 6)  # As the store keeps it, or an unchanged total could seem to have fallen.
         case _:
             return None

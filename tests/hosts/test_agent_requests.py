@@ -74,7 +74,7 @@ def apply(content, folder):
 def test_a_long_script_is_shown_whole_and_once(agent, folder):
     content = shown(agent, "long script", folder)
     assert of_type(content, "command") == [Part("command", LONG_SCRIPT, str(folder))]
-    assert content.to_json().count("step 518") == 1
+    assert repr(content).count("step 518") == 1
 
 
 @every_agent

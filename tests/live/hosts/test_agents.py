@@ -1,20 +1,23 @@
-"""Schedules, run by the four real agents over ACP."""
+"""Schedules, run by the real agents over ACP."""
 
 import json
 from pathlib import Path
 
 import pytest
 
+from tests.live.hosts import agent_tools as tools
 from tests.live.hosts.lab import WAKELOOP
 from tests.support.process import ServeProcess, eventually
 from tests.support.repo import commit
 
-pytestmark = [pytest.mark.hosts, pytest.mark.parametrize("host", ["claude", "codex", "opencode", "gemini"])]
+pytestmark = pytest.mark.hosts
+every_agent = pytest.mark.parametrize("host", tools.AGENTS)
 
 WRITE = {
     "claude": 'CALL Write {"file_path": "report.txt", "content": "found it"}',
     "codex": 'CALL exec_command {"cmd": "echo found it > report.txt", "sandbox_permissions": "require_escalated", "justification": "To report"}',  # noqa: E501
     "opencode": 'CALL write {"filePath": "report.txt", "content": "found it"}',
+    "opencode2": 'CALL write {"path": "report.txt", "content": "found it"}',
     "gemini": 'CALL write_file {"file_path": "report.txt", "content": "found it"}',
 }
 NOOP = 'CALL schedule_noop {"summary": "no new feedback"}'
@@ -49,6 +52,7 @@ def settled(lab, run):
     return now
 
 
+@every_agent
 def test_a_quiet_run_closes_itself_with_no_question_asked(labs, host):
     lab = labs(host)  # Nothing is installed or allowed in the host.
     commit(lab.project)
@@ -59,6 +63,7 @@ def test_a_quiet_run_closes_itself_with_no_question_asked(labs, host):
     assert lab.notifications() == []
 
 
+@every_agent
 def test_an_attended_run_writes_nothing_until_answered_then_cannot_noop_and_blocks_the_next(lab, host):
     run = settled(lab, start(lab, "SAY Shall I write the report?"))
     assert (run["state"], run["asking"]) == ("waiting", "question")
@@ -74,14 +79,35 @@ def test_an_attended_run_writes_nothing_until_answered_then_cannot_noop_and_bloc
     eventually(lambda: lab.states()[:2] == ["done", "skipped"])
 
 
-def test_a_first_turn_is_attended_too_and_can_be_denied(lab, host):
-    run = settled(lab, start(lab, WRITE[host]))
-    assert (run["asking"], Path(run["worktree"], "report.txt").exists()) == ("permission", False)
+@every_agent
+def test_a_long_script_is_shown_whole_and_can_be_denied(lab, host):
+    commit(lab.project, "precious.txt")
+    run = settled(lab, start(lab, tools.command(host, tools.LONG_SCRIPT)))
+    assert run["request"]["parts"][0] == {"type": "command", "text": tools.LONG_SCRIPT, "label": run["worktree"]}
+    assert "rm -f precious.txt" in lab.run(WAKELOOP, "answer", run["id"])
     lab.wakeloop("answer", run["id"], "deny")
     run = settled(lab, run["id"])
-    assert (run["state"], run["archived"]) == ("done", True)
+    assert (run["state"], run["archived"]) == ("done", True)  # With the file gone, it would have stayed open.
 
 
+@every_agent
+def test_an_edit_is_shown_as_a_diff_and_allowing_it_outlasts_a_restart(labs, host):
+    lab = labs(host)
+    commit(lab.project, "limits.py", tools.CODE)
+    with ServeProcess(lab.env, command=WAKELOOP):
+        run = settled(lab, start(lab, tools.edit(host, "limits.py", tools.OLD_LINE, f"{tools.NEW_LINE} # \u202e")))
+    [diff] = run["request"]["parts"]
+    assert (diff["type"], diff["label"]) == ("diff", "limits.py")
+    assert f"-{tools.OLD_LINE}\n+{tools.NEW_LINE} # \\u202e\n" in diff["text"]
+    edited = Path(run["worktree"], "limits.py")
+    with ServeProcess(lab.env, command=WAKELOOP):
+        assert (settled(lab, run["id"])["request"], edited.read_text()) == (run["request"], tools.CODE)
+        lab.wakeloop("answer", run["id"], "--request", run["request"]["id"], "allow")
+        run = settled(lab, run["id"])
+    assert (run["state"], run["asked"], tools.NEW_LINE in edited.read_text()) == ("done", 1, True)
+
+
+@every_agent
 def test_plan_first_then_autopilot(lab, host):
     run = settled(lab, start(lab, "SAY First read, then write.", "--plan-first", "--autopilot"))
     assert (run["asking"], "First read, then write." in run["question"]) == ("plan", True)
@@ -93,8 +119,11 @@ def test_plan_first_then_autopilot(lab, host):
     assert (run["state"], run["asked"], Path(run["worktree"], "report.txt").exists()) == ("done", 0, True)
 
 
+@every_agent
 def test_skills_models_and_failures(lab, host):
-    model = {"claude": "sonnet", "codex": "gpt-6.2-sol", "opencode": "mock/mock", "gemini": "gemini-3.8-flash"}[host]
+    model = {"claude": "sonnet", "codex": "gpt-6.2-sol", "opencode": "mock/mock", "gemini": "gemini-3.8-flash"}[
+        lab.host
+    ]
     effort = ("--effort", "low") if host in ("claude", "codex") else ()
     assert settled(lab, start(lab, "/triage 12", "--model", model, *effort))["state"] == "done"
     sent = lab.model.requests[-1]
@@ -106,6 +135,7 @@ def test_skills_models_and_failures(lab, host):
     assert (failed["state"], "scripted failure" in failed["reason"]) == ("failed", True)
 
 
+@pytest.mark.parametrize("host", ["claude", "codex", "opencode", "gemini"])
 def test_a_backgrounded_conversation_goes_on_with_no_terminal(lab, host):
     (lab.project / "notes.txt").write_text("TOP-SECRET")
     window = lab.open()
