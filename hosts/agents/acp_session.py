@@ -29,6 +29,7 @@ class AcpSession:
         self._options: list[Message] = []
         self._commands: list[str] = []
         self._commands_announced = anyio.Event()
+        self._plugin_lists_skills = False
         self._plugin_loaded = anyio.Event()
         self._plugin_problem: str | None = (
             "it did not load wakeloop's plugin. Check that its plugins are not turned off"
@@ -164,6 +165,9 @@ class AcpSession:
         elif method == "_wakeloop/loaded":
             self._plugin_problem = params.get("problem")
             self._plugin_loaded.set()
+        elif method == "_wakeloop/skills":
+            self._commands, self._plugin_lists_skills = params, True
+            self._commands_announced.set()
         elif method == "_wakeloop/used" and isinstance(self._usage, PluginUsage):
             self._usage.on_call(int(params["tokens"]), float(params["cost"]), params["sessionId"] != self._id)
         elif not is_notification:
@@ -171,7 +175,7 @@ class AcpSession:
         return None
 
     def _on_update(self, update: Message) -> None:
-        if update.get("sessionUpdate") == "available_commands_update":
+        if update.get("sessionUpdate") == "available_commands_update" and not self._plugin_lists_skills:
             self._commands = [command["name"] for command in update["availableCommands"]]
             self._commands_announced.set()
         elif self._prompted:

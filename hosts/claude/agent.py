@@ -40,6 +40,8 @@ class _Claude(Profile):
     def clarify(self, request: Request) -> None:
         for edit in request.edits:
             edit["everywhere"] = request.arguments.get("replace_all")
+            if not edit["everywhere"]:
+                request.arguments.pop("replace_all", None)
             old, text = edit.get("oldText"), text_of(Path(request.folder, edit["path"])) or ""
             # When it deletes text that ends a line, it takes the line break too.
             if old and not edit["newText"] and not old.endswith("\n") and f"{old}\n" in text:

@@ -22,7 +22,7 @@ _HUNK = re.compile(r"@@ -(\d+)")
 class _Opencode(Profile):
     def adjust(self, start: Start, turn: Turn) -> None:
         start.plugin_socket = start.scratch / "socket"
-        values = {"SOCKET": str(start.plugin_socket), "ATTENDED": must_ask(turn)}
+        values = {"SOCKET": str(start.plugin_socket), "ATTENDED": must_ask(turn), "SKILL": turn.skill}
         plugin = start.scratch / "plugin" / "index.js"
         plugin.parent.mkdir()
         constants = "".join(f"const {name} = {json.dumps(value)}\n" for name, value in values.items())

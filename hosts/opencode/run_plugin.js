@@ -1,9 +1,9 @@
-// Loaded into opencode 1 or 2 for one turn of a run. wakeloop sets SOCKET and ATTENDED above this line.
+// Loaded into opencode 1 or 2 for one turn of a run. wakeloop sets SOCKET, ATTENDED and SKILL above this line.
 // opencode has no mode that asks first, and its ACP leaves out sub-agents' requests and most of what a turn used.
 
 import net from "node:net"
 
-// One message a connection. The methods are ACP's, plus two that start with _wakeloop.
+// One message a connection. The methods are ACP's, plus those that start with _wakeloop.
 function tell(method, params) {
   return new Promise((resolve) => {
     let answer = ""
@@ -141,12 +141,20 @@ async function setup(ctx) {
   await ctx.mcp.transform((servers) => {
     for (const [name, server] of servers.list()) if (name === "wakeloop") server.codemode = false
   })
+  // Its ACP announces no skills, and ends the turn before a command has run. So only skills are offered.
+  const reportSkills = async () => tell("_wakeloop/skills", (await ctx.skill.list()).data.map(({ id }) => id))
+  await ctx.session.hook("prompt", ({ prompt }) => {
+    if (SKILL && prompt.text.startsWith(`/${SKILL}`)) prompt.skills = [{ id: SKILL }]
+  })
   const stopped = new AbortController()
-  const types = ["session.step.ended", "session.step.failed"]
+  const types = ["session.step.ended", "session.step.failed", "skill.updated"]
   const follow = async () => {
-    for await (const event of ctx.event.subscribe({ types, signal: stopped.signal })) await reportStep(event.data)
+    for await (const event of ctx.event.subscribe({ types, signal: stopped.signal })) {
+      await (event.type === "skill.updated" ? reportSkills() : reportStep(event.data))
+    }
   }
   follow().catch(() => {})
+  await tell("_wakeloop/skills", [])
   await tell("_wakeloop/loaded", {})
   return () => stopped.abort()
 }
