@@ -21,6 +21,7 @@ from .worker import RETRY_AFTER_ERROR, Worker, nothing
 
 log = logging.getLogger("wakeloop")
 
+REVIEW_EVERY = 2 * TICK
 TROUBLE_TOLD_AFTER = 10 * SECOND
 CLOSING_SECONDS = 2
 
@@ -29,6 +30,7 @@ CLOSING_SECONDS = 2
 class _Chore:
     do: Callable[[], Awaitable[int]]
     """Does what is due, and returns when to do it again."""
+    is_needed: Callable[[Services], bool]
     check_at: int = 0
 
 
@@ -70,24 +72,26 @@ class Engine:
         self._overdue = Overdue()
         self._signals: deque[tuple[str, int]] = deque()
         self._interrupt = anyio.Event()
-        self._sleeping_until = self._tick_at = 0
+        self._sleeping_until = self._tick_at = self._review_at = 0
         # A conversation that is being resumed has this long to open, before its jobs count as unserved.
         self._sweep_from = self._tidy_at = s.clock.now() + TICK
         self._sound_at: int | None = None
-        self._logged, self._told = "", False
+        self._logged, self._told, self._checks_posted = "", False, False
         s.recheck = lambda topic, at: self._signals.append((topic, at))  # It is called on the worker's thread.
         worker.on_finish, worker.on_post = self._take_signals, lambda: self._interrupt.set()
         worker.on_stall = lambda error: self._report_trouble(error, tell=True)
         worker.post(self._join)
 
-    def add_chore(self, topic: str, do: Callable[[], Awaitable[int]]) -> None:
-        """Have `do` called when `topic` is signalled, at the time it returns, and on each tick."""
-        self._chores[topic] = _Chore(do)
+    def add_chore(
+        self, topic: str, do: Callable[[], Awaitable[int]], is_needed: Callable[[Services], bool] = lambda s: True
+    ) -> None:
+        """Have `do` called when `topic` is signalled, at the time it returns, and at each review if it `is_needed`."""
+        self._chores[topic] = _Chore(do, is_needed)
         self.recheck(topic)
 
     def recheck(self, topic: str, at: int = 0) -> None:
         if topic in (PEERS_CHANGED, SIGNALS_LOST):
-            self._tick_at = 0
+            self._tick_at = self._review_at = 0
             if topic == SIGNALS_LOST:
                 self.courier.check_all()
         elif chore := self._chores.get(topic):
@@ -130,26 +134,43 @@ class Engine:
         now = self.services.clock.now()
         if not self._logged and self._sound_at is not None:
             self._sound_at = now
-        ticking = not now < self._tick_at <= now + TICK
-        if ticking:
-            self._tick_at = now + TICK
-            for chore in self._chores.values():
-                chore.check_at = 0
+        if not now < self._tick_at <= now + TICK:
+            self._tick(now)
         try:
-            if ticking:
-                await self._apart("Checking on other processes", self.courier.review())
             await self.courier.deliver()
             for topic, chore in list(self._chores.items()):
                 if chore.check_at <= now:
                     await self._do(topic, chore)
-            if ticking and now >= self._sweep_from:
-                await self._apart("Upkeep", self.worker.call(self._keep_up, now))
             if self.worker.has_backlog:
                 await self.worker.call(nothing)
         except StoreError:
-            self._tick_at = 0  # A tick repeats all that may have been left undone.
+            for chore in self._chores.values():
+                chore.check_at = 0
             raise
+        if now >= self._tidy_at:
+            self._overdue.start_over()
+            more_left = await self._apart("Tidying", self.worker.call(upkeep.tidy))
+            self._tidy_at = now + (TICK if more_left else HOUR)
         self._sound_at, self._logged, self._told = now, "", False
+
+    def _tick(self, now: int) -> None:
+        """Find overdue jobs and make up for any lost signal. It is posted, so that the store's thread wakes once."""
+        self._tick_at = now + TICK
+        if self._checks_posted:  # The store is away.
+            return
+        self._checks_posted, thorough = True, not now < self._review_at <= now + REVIEW_EVERY
+        if thorough:
+            self._review_at = now + REVIEW_EVERY
+            self.courier.review()
+        self.worker.post(self._check, now, list(self._chores.items()) * thorough, thorough)
+
+    def _check(self, s: Services, now: int, chores: list[tuple[str, _Chore]], thorough: bool) -> None:
+        self._checks_posted = False
+        for topic, chore in chores:
+            if chore.is_needed(s):
+                s.recheck(topic, 0)
+        if now >= self._sweep_from:
+            self._overdue.sweep(s, runs_too=thorough)
 
     async def _do(self, topic: str, chore: _Chore) -> None:
         chore.check_at = NEVER
@@ -165,14 +186,6 @@ class Engine:
         except Exception:
             log.exception("%s failed", what)
             return None
-
-    def _keep_up(self, s: Services, now: int) -> None:
-        if now >= self._tidy_at:
-            self._overdue.start_over()
-            self._tidy_at = now + HOUR
-            if upkeep.tidy(s):
-                self._tidy_at = now
-        self._overdue.sweep(s)
 
     def _report_trouble(self, error: StoreError, *, tell: bool) -> None:
         """No notice can be stored for this, so it is a log line and one notification."""

@@ -19,7 +19,7 @@ from .outbox import Batch
 
 log = logging.getLogger("wakeloop")
 
-RECHECKED_PER_TICK = 20
+RECHECKED_AT_ONCE = 40
 
 
 @dataclass
@@ -73,13 +73,13 @@ class Courier:
     def next_check(self) -> int:
         return min((entry.check_at for entry in self._attached.values()), default=NEVER)
 
-    async def review(self) -> None:
+    def review(self) -> None:
         """Settle what dead processes left, and learn which conversations are still ours."""
         # In turn, in case a process died between its commit and its signal.
-        for conversation in list(islice(self._attached, RECHECKED_PER_TICK)):
+        for conversation in list(islice(self._attached, RECHECKED_AT_ONCE)):
             entry = self._attached[conversation] = self._attached.pop(conversation)
             entry.check_at = 0
-        await self._worker.call(_review, list(self._attached.values()))
+        self._worker.post(_review, list(self._attached.values()))
 
     async def collect(self, conversation: str, delivery: Delivery, timeout_ms: int) -> list[DueEvent]:
         """Wait for runs on behalf of a caller that fetches them. Nothing is pushed meanwhile."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..errors import UNREADABLE, Refusal, StoreError
-from ..jobs import failures, gate, ledger, notices, prompts, slots, states
+from ..jobs import failures, gate, ledger, notices, prompts, slots
 from ..ports.delivery import LOG_ROUTE, WAIT_ROUTE, Delivery, DueEvent
 from ..services import Services, atomic
 from ..store.records import Conversation, Identity, Job, Run
@@ -148,8 +148,6 @@ def _begin_sending(
         if previous.sender is None:
             ledger.close(s, previous)
     ledger.move(s, run, "sent")
-    if job.is_live and states.is_spent(s, job):
-        states.move(s, job, "fired", "as planned")
     news = notices.take(s, "told", conversation.identity, run=run.id) if is_first else []
     return due_event(job, run, body, delivery, notices.for_the_model(news) if news else "")
 

@@ -1,7 +1,6 @@
 """Find the jobs that are due with nothing to serve them. Any running process does this for all of them."""
 
 from collections.abc import Callable
-from functools import cache, partial
 
 from ..jobs import ledger, notices
 from ..services import Services, atomic
@@ -25,14 +24,15 @@ class Overdue:
     def start_over(self) -> None:
         self._swept_until = 0
 
-    def sweep(self, s: Services) -> None:
+    def sweep(self, s: Services, *, runs_too: bool = True) -> None:
         if s.settings.disable:
             return
-        now, node_of = s.clock.now(), cache(partial(_live_node, s))
+        now, node_of = s.clock.now(), _LiveNodes(s).of
         jobs = s.store.jobs.by_id(self._suspects.keys())
         jobs |= {job.id: job for job in s.store.jobs.past_their_slot(self._swept_until, now, stopped=False)}
         late = [job for job in jobs.values() if job.state == "active" and job.next_at and job.next_at <= now]
-        found, suspects = _waiting_runs(s, node_of), dict[str | None, tuple[int | None, int]]()
+        found = _waiting_runs(s, node_of) if runs_too else []
+        suspects: dict[str | None, tuple[int | None, int]] = {}
         for job in late:
             slot, since = self._suspects.get(job.id, (None, now))
             if why := _why_unserved(s, job, node_of):
@@ -51,9 +51,17 @@ def _is_known(s: Services, job: Job, cause: Cause) -> bool:
     return job.noticed and any(notices.is_standing(s, job, each) for each in same)
 
 
-def _live_node(s: Services, conversation: str | None) -> str | None:
-    node = conversation and s.store.conversations.node_of(conversation)
-    return node if node and s.peers.is_alive(node) else None
+class _LiveNodes:
+    """Remembers its answers, because many jobs share a conversation."""
+
+    def __init__(self, s: Services) -> None:
+        self._s, self._known = s, dict[str | None, str | None]()
+
+    def of(self, conversation: str | None) -> str | None:
+        if conversation not in self._known:
+            node = conversation and self._s.store.conversations.node_of(conversation)
+            self._known[conversation] = node if node and self._s.peers.is_alive(node) else None
+        return self._known[conversation]
 
 
 def _why_unserved(s: Services, job: Job, node_of: Callable[[str | None], str | None]) -> str | None:

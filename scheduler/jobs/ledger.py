@@ -125,14 +125,16 @@ def is_late(run: Run) -> bool:
 def count_turn(s: Services, job: Job, run: Run) -> None:
     """A run is going to a model. If it is the job's last, its label tells the model, and a notice the person."""
     job.turn_count += 1
-    notices.clear(s, job, ("unserved", "overlap", "budget", "held", "unreadable"))
-    if not is_late(run):
-        notices.clear(s, job, ("waiting", "unwakeable"))
+    if job.noticed:
+        on_time: tuple[Cause, ...] = () if is_late(run) else ("waiting", "unwakeable")
+        notices.clear(s, job, ("unserved", "overlap", "budget", "held", "unreadable", *on_time))
     if job.is_at_max_runs:
         run.final = True
         stop_at_max_runs(s, job, told=True)
     elif run.final and trigger_of(job).has_slots:
         notices.post(s, job, "expired", "It has reached its expiry, so this run is its last.", run, told=True)
+    if not run.fresh and job.is_live and states.is_spent(s, job):
+        states.move(s, job, "fired", "as planned")
     s.store.save(job)
 
 

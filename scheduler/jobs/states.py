@@ -33,7 +33,8 @@ def move(s: Services, job: Job, state: JobState, cause: Cause, reason: str | Non
         _count(s, job, -1 if was_live else +1)
     if job.watched:
         s.job_changed(job, topic=WATCHES)
-    notices.post(s, job, cause, f"It {'is stopped' if job.is_live else 'has ended'}: {reason}. {fix}".strip())
+    if cause not in notices.INTENDED:
+        notices.post(s, job, cause, f"It {'is stopped' if job.is_live else 'has ended'}: {reason}. {fix}".strip())
 
 
 def revive(s: Services, job: Job) -> None:

@@ -36,6 +36,14 @@ def ask(s: Services, run_id: str, kind: RequestKind, content: Content) -> Reques
     return request
 
 
+@atomic
+def withdraw(s: Services, request: Request) -> None:
+    """The agent no longer waits for the answer, so nobody should be asked for one."""
+    run, waiting = s.store.runs.get(request.run), s.store.requests.open_for_run(request.run or "")
+    if waiting and waiting.id == request.id:
+        ledger.move(s, run, "started")
+
+
 def reread(s: Services, request: Request) -> Request | None:
     return s.store.requests.find(request.id)
 

@@ -36,7 +36,7 @@ class Attendant:
             run_id,
             text,
         )
-        self._transcript = transcript.Transcript()
+        self._engine, self._transcript = engine, transcript.Transcript()
         self._news, self._spoke, self._waiting_changed = anyio.Event(), anyio.Event(), anyio.Event()
         self._one_request_at_a_time = anyio.Lock()
         self._working = anyio.CancelScope()
@@ -159,10 +159,16 @@ class Attendant:
         self._save_transcript()
         self._news = anyio.Event()
         request = await self._worker.until_stored(asking.ask, self._run_id, "permission", content)
-        while request and request.closed_at is None:
-            await self._news.wait()
-            self._news = anyio.Event()
-            request = await self._worker.until_stored(asking.reread, request)
+        try:
+            while request and request.closed_at is None:
+                await self._news.wait()
+                self._news = anyio.Event()
+                request = await self._worker.until_stored(asking.reread, request)
+        except anyio.get_cancelled_exc_class():
+            # Unless this process is ending, in which case the request outlasts it, the agent has taken it back.
+            if request and not self._engine.tasks.cancel_scope.cancel_called:
+                self._worker.post(asking.withdraw, request)
+            raise
         if request is None or request.answer is None:
             return False
         # Stored first, or a restart would offer the same verdict again for an action that was carried out.

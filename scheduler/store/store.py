@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import compress
+from operator import ne
 from typing import Any, TypeVar
 
 from ..errors import StoreError, StoreLocked
@@ -22,6 +24,17 @@ R = TypeVar("R", bound=Record)
 PATIENCE_SECONDS = 15
 """How long a request waits for a locked or stalled store before it is refused."""
 _RETRY_SECONDS = 0.002
+
+
+@cache
+def _inserting(kind: type[Record]) -> str:
+    names = columns(kind)[0]
+    return f"INSERT INTO {kind.table} ({', '.join(names)}) VALUES ({marks(names)})"
+
+
+@cache
+def _updating(kind: type[Record], changed: tuple[bool, ...]) -> str:
+    return f"UPDATE {kind.table} SET {' = ?, '.join(compress(columns(kind)[0], changed))} = ? WHERE id = ?"
 
 
 class Store:
@@ -98,19 +111,16 @@ class Store:
         return self._afterwards or ()
 
     def insert(self, record: R) -> R:
-        names, read = columns(type(record))
-        record.stored = read(record)
-        self.query(f"INSERT INTO {record.table} ({', '.join(names)}) VALUES ({marks(names)})", record.stored)
+        record.stored = columns(type(record))[1](record)
+        self.query(_inserting(type(record)), record.stored)
         return record
 
     def save(self, record: Record) -> None:
         """Write the fields that have changed since the record was read."""
-        names, read = columns(type(record))
-        values = read(record)
-        if changes := {name: new for name, new, old in zip(names, values, record.stored, strict=True) if new != old}:
-            self.query(
-                f"UPDATE {record.table} SET {' = ?, '.join(changes)} = ? WHERE id = ?", (*changes.values(), record.id)
-            )
+        values = columns(type(record))[1](record)
+        if values != record.stored:
+            changed = tuple(map(ne, values, record.stored))
+            self.query(_updating(type(record), changed), (*compress(values, changed), record.id))
             record.stored = values
 
     def _patiently(self, attempt: Callable[[], T]) -> T:

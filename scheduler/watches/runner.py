@@ -35,7 +35,9 @@ class WatchRunner:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._s, self._worker = engine, engine.services, engine.worker
         self._running: dict[str, anyio.CancelScope] = {}
-        engine.add_chore(WATCHES, self._start_and_stop)
+        engine.add_chore(
+            WATCHES, self._start_and_stop, lambda s: bool(self._running or s.store.watches.wanted_on(s.node))
+        )
 
     async def _start_and_stop(self) -> int:
         running = dict(self._running)

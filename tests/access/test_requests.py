@@ -87,3 +87,20 @@ async def test_an_edit_makes_a_new_request_and_the_old_one_approves_nothing(worl
     assert "has changed" in world.cli_refusal("approve", job, "--yes", "--request", shown["request"]["id"])
     [renewed] = world.cli("status")["approvals"]
     assert ["without asking" in each["description"] for each in (shown, renewed)] == [False, True]
+
+
+async def test_a_request_that_the_agent_takes_back_is_no_longer_asked(world, monkeypatch):
+    gives_up = asyncio.Event()
+
+    async def take_turn(runner, turn, witness):
+        waiting = asyncio.ensure_future(witness.permit(Content("Run a command", (Part("command", "ls"),))))
+        await gives_up.wait()
+        waiting.cancel()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(LocalAgentRunner, "take_turn", take_turn)
+    await world.serve()
+    run = await outcome(world, add(world, "p", agent="asker"))
+    gives_up.set()
+    await reaches(world, run["id"], "started")
+    assert "nothing to answer" in world.cli_refusal("answer", run["id"], "allow")

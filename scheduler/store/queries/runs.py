@@ -1,4 +1,4 @@
-"""Runs."""
+"""Runs. A `+ 0` keeps a query on the small index of open runs, and off one of all runs."""
 
 from collections.abc import Sequence
 
@@ -79,11 +79,11 @@ class Runs(Table[Run]):
         return self._all(wanted, *(value for job in ran for value in (job.id, job.run_count - count))) if ran else []
 
     def unstarted(self, due_by: int) -> list[Run]:
-        """Those that wait for a conversation or for `wakeloop serve`. The sum keeps the index of all runs out of it."""
+        """Those that wait for a conversation or for `wakeloop serve`."""
         return self._all("closed_at IS NULL AND state IN ('due', 'held') AND due_at + 0 <= ?", due_by)
 
     def unheard_of(self, sent_before: int) -> list[Run]:
-        where = "closed_at IS NULL AND state IN ('sent', 'started', 'noop') AND NOT fresh AND sent_at < ?"
+        where = "closed_at IS NULL AND state IN ('sent', 'started', 'noop') AND NOT fresh AND sent_at + 0 < ?"
         return self._all(where, sent_before)
 
     def trim(self, job: str, up_to_number: int, closed_before: int) -> None:
