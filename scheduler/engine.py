@@ -77,7 +77,7 @@ class Engine:
         self._sweep_from = self._tidy_at = s.clock.now() + TICK
         self._sound_at: int | None = None
         self._logged, self._told, self._checks_posted = "", False, False
-        s.recheck = lambda topic, at: self._signals.append((topic, at))  # It is called on the worker's thread.
+        s.recheck = lambda topic, at: self._signals.append((topic, at))  # It may be called on the worker's thread.
         worker.on_finish, worker.on_post = self._take_signals, lambda: self._interrupt.set()
         worker.on_stall = lambda error: self._report_trouble(error, tell=True)
         worker.post(self._join)
@@ -154,7 +154,7 @@ class Engine:
         self._sound_at, self._logged, self._told = now, "", False
 
     def _tick(self, now: int) -> None:
-        """Find overdue jobs and make up for any lost signal. It is posted, so that the store's thread wakes once."""
+        """Find overdue jobs and make up for any lost signal. It is posted, so that the worker is called once."""
         self._tick_at = now + TICK
         if self._checks_posted:  # The store is away.
             return

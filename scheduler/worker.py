@@ -1,7 +1,13 @@
-"""The thread that uses the store, so that the event loop never waits for a locked, stalled or distant one."""
+"""Runs operations on the store, so that the event loop never waits for a locked, stalled or distant one.
+
+They run on a thread. While the store is a local file that is free and quick, they skip it, because changing threads
+costs half as much as a whole tool call. One that then meets a lock is run again on the thread, so an operation with
+several transactions must be safe to repeat.
+"""
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -13,7 +19,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import anyio
 
-from .errors import StoreError
+from .errors import StoreError, StoreLocked
 from .services import Services
 from .store import store
 from .time.clock import sleep_until
@@ -25,7 +31,10 @@ T = TypeVar("T")
 Operation = Callable[Concatenate[Services, P], T]
 
 QUICK_SECONDS = 0.005
-"""The loop stands by for this long. Most operations end sooner, and suspending would cost more than they do."""
+"""The loop stands by for the thread this long. Most operations end sooner, and suspending costs more than they do."""
+SLOW_SECONDS = 0.05
+SLOW_REMEMBERED_SECONDS = 60
+"""After one slow operation, all use the thread for this long."""
 RETRY_AFTER_ERROR = 2 * SECOND
 
 
@@ -34,8 +43,9 @@ class Worker:
 
     def __init__(self, s: Services) -> None:
         self._s = s
-        self._queue: SimpleQueue[tuple[Callable[[], Any], Future[Any], float] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Callable[[Services], Any], Future[Any], float] | None] = SimpleQueue()
         self._backlog: deque[Callable[[], object]] = deque()
+        self._slow_until = 0.0
         self.under_way = 0
         self.on_post: Callable[[], None] = lambda: None
         self.on_finish: Callable[[], None] = lambda: None
@@ -68,8 +78,16 @@ class Worker:
 
     async def call_or_undo(self, operation: Callable[[Services], T], undo: Callable[[Services, T], object] | None) -> T:
         """`undo` is posted if the operation took effect after its caller was cancelled."""
+        if not self.under_way and self._s.store.is_local and (began := time.monotonic()) >= self._slow_until:
+            try:
+                with suppress(StoreLocked):
+                    return self._run(operation, asked_at=-math.inf)  # So long ago that it waits for no lock.
+            finally:
+                if time.monotonic() - began > SLOW_SECONDS:
+                    self._slow_until = time.monotonic() + SLOW_REMEMBERED_SECONDS
+                self.on_finish()
         future: Future[T] = Future()
-        self._queue.put((lambda: operation(self._s), future, time.monotonic()))
+        self._queue.put((operation, future, time.monotonic()))
         if not self.under_way:
             with suppress(TimeoutError):
                 future.exception(QUICK_SECONDS)
@@ -117,14 +135,17 @@ class Worker:
     def _work(self) -> None:
         for operation, future, asked_at in iter(self._queue.get, None):
             if future.set_running_or_notify_cancel():
-                self._s.store.asked_at = asked_at
                 try:
-                    self._store_backlog()
-                    result = operation()
+                    result = self._run(operation, asked_at)
                 except Exception as error:
                     future.set_exception(error)
                 else:
                     future.set_result(result)
+
+    def _run(self, operation: Callable[[Services], T], asked_at: float) -> T:
+        self._s.store.asked_at = asked_at
+        self._store_backlog()
+        return operation(self._s)
 
     def _store_backlog(self) -> None:
         while self._backlog:

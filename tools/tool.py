@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar, cast
 
 import mcp_types
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
@@ -134,7 +134,7 @@ class Tool(Generic[A]):
         )
 
     async def call(self, call: Call, given: Mapping[str, object]) -> View:
-        return self._result.validate_python(await self.handler(call, self.read(given)))
+        return cast(View, await self.handler(call, self.read(given)))
 
     def read(self, given: Mapping[str, object]) -> A:
         for name, value in given.items():

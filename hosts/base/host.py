@@ -113,7 +113,7 @@ class Host:
         return self._mcp_route(conversation)
 
     def delivery(self, s: Services, conversation: str) -> Delivery:
-        """What a result promises. This is called on the store's thread."""
+        """What a result promises. This may be called on the worker's thread."""
         return self.route(conversation).delivery
 
     def observe(self) -> None:

@@ -11,6 +11,7 @@ T = TypeVar("T")
 class Database(Protocol):
     skip_locked: str
     """The clause that makes a SELECT claim its rows."""
+    is_local: bool
     refusal: StoreError | None
     """Set for good once the store is found to have been upgraded or moved."""
 

@@ -47,6 +47,7 @@ def describe_database(url: str) -> str:
 
 class Postgres:
     skip_locked = " FOR UPDATE SKIP LOCKED"
+    is_local = False
 
     def __init__(self, url: str) -> None:
         self._url = url

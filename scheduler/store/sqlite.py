@@ -14,8 +14,8 @@ from .formats import FORMAT, FORMAT_1_COLUMNS, RESTART, statements_from, too_new
 
 T = TypeVar("T")
 
-LOCK_WAIT_SECONDS = 0.05
-"""The store tries again for much longer. Each wait is short, because Python handles signals only between them."""
+LOCK_WAIT_SECONDS = 0.005
+"""The store tries again for much longer. Each wait is short, because the event loop may be the one waiting."""
 MOVED = 1_000_000
 """The format of a store that `move-store` has copied elsewhere. Every release refuses it."""
 
@@ -33,6 +33,7 @@ sqlite3.register_converter("BOOLEAN", b"0".__ne__)
 
 class Sqlite:
     skip_locked = ""  # A transaction already holds the only write lock.
+    is_local = True
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -69,6 +69,11 @@ class Store:
         return self._database
 
     @property
+    def is_local(self) -> bool:
+        """Whether it is open, and no network lies between."""
+        return self._database is not None and self._database.is_local
+
+    @property
     def is_refused(self) -> bool:
         return self._database is not None and self._database.refusal is not None
 

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import socket
-import threading
 from contextlib import asynccontextmanager, closing, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
@@ -134,8 +133,14 @@ async def until(condition):
 
 
 def _watch_workers(monkeypatch):
-    """Let `settle` wait for them, and fail whatever uses a worker's store from the event loop."""
-    start, loop_thread = Worker.__init__, threading.current_thread()
+    """Let `settle` wait for them, and fail whatever uses a worker's store behind its back."""
+    start, run = Worker.__init__, Worker._run
+
+    def watched_run(worker, *arguments, **options):
+        try:
+            return run(worker, *arguments, **options)
+        finally:
+            worker._s.store.asked_at = None
 
     def watched_start(worker, s):
         connect = s.store._connect
@@ -145,7 +150,7 @@ def _watch_workers(monkeypatch):
             query = database.query
 
             def watched_query(*arguments):
-                assert threading.current_thread() is not loop_thread, "the event loop used the store"
+                assert s.store.asked_at is not None, "the store was used other than through its worker"
                 return query(*arguments)
 
             database.query = watched_query
@@ -156,6 +161,7 @@ def _watch_workers(monkeypatch):
         workers.add(worker)
 
     monkeypatch.setattr(Worker, "__init__", watched_start)
+    monkeypatch.setattr(Worker, "_run", watched_run)
 
 
 class World:
