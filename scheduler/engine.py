@@ -16,13 +16,13 @@ from .errors import StoreError
 from .services import Services
 from .store.database import PEERS_CHANGED, SIGNALS_LOST
 from .time.clock import NEVER, TICK
-from .time.durations import HOUR, SECOND
+from .time.durations import HOUR
+from .trouble import Trouble
 from .worker import RETRY_AFTER_ERROR, Worker, nothing
 
 log = logging.getLogger("wakeloop")
 
 REVIEW_EVERY = 2 * TICK
-TROUBLE_TOLD_AFTER = 10 * SECOND
 CLOSING_SECONDS = 2
 
 
@@ -75,11 +75,10 @@ class Engine:
         self._sleeping_until = self._tick_at = self._review_at = 0
         # A conversation that is being resumed has this long to open, before its jobs count as unserved.
         self._sweep_from = self._tidy_at = s.clock.now() + TICK
-        self._sound_at: int | None = None
-        self._logged, self._told, self._checks_posted = "", False, False
+        self._trouble, self._checks_posted = Trouble(s), False
         s.recheck = lambda topic, at: self._signals.append((topic, at))  # It may be called on the worker's thread.
         worker.on_finish, worker.on_post = self._take_signals, lambda: self._interrupt.set()
-        worker.on_stall = lambda error: self._report_trouble(error, tell=True)
+        worker.on_stall = lambda error: self._trouble.report(error, stalled=True)
         worker.post(self._join)
 
     def add_chore(
@@ -122,18 +121,14 @@ class Engine:
                 until = min(self.courier.next_check(), self._tick_at, clock.now() + TICK, *checks)
                 self._sleeping_until = 0 if self.worker.has_backlog else until
             except StoreError as error:
-                never_worked = self._sound_at is None
-                self._report_trouble(
-                    error, tell=never_worked or clock.now() - (self._sound_at or 0) > TROUBLE_TOLD_AFTER
-                )
+                self._trouble.report(error)
                 self._sleeping_until = clock.now() + RETRY_AFTER_ERROR
             self._interrupt = anyio.Event()
             await clock.wait(self._sleeping_until, self._interrupt)
 
     async def _step(self) -> None:
         now = self.services.clock.now()
-        if not self._logged and self._sound_at is not None:
-            self._sound_at = now
+        self._trouble.about_to_try(now)
         if not now < self._tick_at <= now + TICK:
             self._tick(now)
         try:
@@ -151,7 +146,7 @@ class Engine:
             self._overdue.start_over()
             more_left = await self._apart("Tidying", self.worker.call(upkeep.tidy))
             self._tidy_at = now + (TICK if more_left else HOUR)
-        self._sound_at, self._logged, self._told = now, "", False
+        self._trouble.over(now)
 
     def _tick(self, now: int) -> None:
         """Find overdue jobs and make up for any lost signal. It is posted, so that the worker is called once."""
@@ -186,12 +181,3 @@ class Engine:
         except Exception:
             log.exception("%s failed", what)
             return None
-
-    def _report_trouble(self, error: StoreError, *, tell: bool) -> None:
-        """No notice can be stored for this, so it is a log line and one notification."""
-        if tell and not self._told:
-            self._told = True
-            self.services.notify("wakeloop: no job can run", str(error))
-        elif str(error) != self._logged:
-            log.error("Nothing can be delivered for now: %s", error)
-        self._logged = str(error)

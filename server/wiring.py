@@ -78,14 +78,14 @@ def _open_store(settings: Settings) -> tuple[Store, Peers]:
     return store, PostgresPeers(store, settings.database_url, local, machine_name(settings.home))
 
 
-def with_store(command: Callable[[Services, T], None]) -> Callable[[T], None]:
+def with_store(command: Callable[[Services, T], None], *, with_advice: bool = True) -> Callable[[T], None]:
     """Give a command the user's scheduler for as long as it runs."""
 
     def run(arguments: T) -> None:
         services = open_services(user_settings())
         with closing(services.store):
             interrupt_abandoned(services)  # So that nothing is shown as working after its server died.
-            for advice in outdated_processes(services):
+            for advice in outdated_processes(services) if with_advice else ():
                 print(f"wakeloop: {printable(advice)}", file=sys.stderr)
             command(services, arguments)
 

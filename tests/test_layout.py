@@ -14,8 +14,8 @@ from tests.support.tool_docs import tool_reference
 ROOT = Path(__file__).parent.parent
 LAYERS = {
     "": "server tools hosts machine sentinels scheduler",
-    "scheduler": "reports schedules watches engine delivery worker access jobs services ports settings time store "
-    "home text errors",
+    "scheduler": "reports schedules watches engine trouble delivery worker access jobs services ports settings time "
+    "store home text errors",
     "server": "__main__ main cli http mcp wiring sizes version",
 }
 """Within each folder, from the top down."""

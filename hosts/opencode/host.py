@@ -21,6 +21,8 @@ from ..base.host import Push, cannot_wake, surviving_errors
 PLUGIN = Delivery("opencode-plugin", wakes=True, between_turns=True, receipts=True)
 SEND_SECONDS = 20
 
+_SESSION_OF_VERSION_2 = "ai.opencode/sessionID"
+
 
 class Opencode(HookedHost):
     longest_wait_seconds = 55
@@ -41,7 +43,9 @@ class Opencode(HookedHost):
     def conversation_of(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str:
         session = arguments.pop("_session", None)
         # Only the plugin's word counts. Without it, the argument could be the model's own.
-        return session if self._plugin and isinstance(session, str) and session else self.current
+        if not self._plugin:
+            session = None if self.services.settings.conversation else meta.get(_SESSION_OF_VERSION_2)
+        return session if isinstance(session, str) and session else self.current
 
     def route(self, conversation: str) -> Route:
         if self._plugin and conversation != self.current:

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager
 
 from ...scheduler.errors import Refusal
 from ...scheduler.store.records import AgentRun
+from ...scheduler.text import printable
 from .bases import Bases
 from .commands import Git
+from .files import linked_git_folder, text_of
 from .notes import Note, Notes
 from .scratch import Scratch, carried_settings, scratch
 from .trust import Trust, filter_name
@@ -38,9 +40,20 @@ class Site:
                 f"The repo {run.repo} cannot be read{cause}. Mount or restore it. If it is "
                 f"gone for good, `wakeloop archive {run.id} --save` keeps all of the run's files."
             ) from None
+        self._refuse_if_moved()
         self.git = self.trust.git
         self.bases = Bases(self.trust, self.shared_folder, notes, asked_at)
         self._filters = self.trust.filters() if self.note.settings is None else self.note.filters
+
+    def _refuse_if_moved(self) -> None:
+        """After `git worktree move` the folder looks deleted, while its work goes on somewhere that is not ours."""
+        recorded = text_of(f"{self.git_folder}/gitdir", 8192).removesuffix("\n").replace("\0", "")
+        now_in = os.path.dirname(os.path.realpath(os.path.join(self.git_folder, recorded)))
+        if now_in != os.path.realpath(self.folder) and linked_git_folder(now_in) == os.path.realpath(self.git_folder):
+            raise Refusal(
+                f"Its worktree was moved to {printable(now_in)}. Move it back to {self.folder} with "
+                "`git worktree move`, or finish there and use `git worktree remove`."
+            )
 
     def scratch(self, git_folder: str | None = None, folder: str | None = None) -> AbstractContextManager[Scratch]:
         """On the worktree, or on a submodule in it."""

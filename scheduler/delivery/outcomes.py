@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ..jobs import failures, ledger, notices, states
 from ..ports.delivery import CONNECTION_ROUTES, WAIT_ROUTE
 from ..services import Services, atomic
-from ..store.records import Cause, Run
+from ..store.records import LOCAL_USER, Cause, Run
 from ..text import storable
 from ..time.durations import MINUTE, SECOND
 
@@ -69,7 +69,10 @@ def withdraw(s: Services, run_id: str, cause: Cause, reason: str) -> None:
 def put_back(s: Services, run_ids: Collection[str], sender: str | None, *, may_have_arrived: bool) -> None:
     """Undo a sending that was cut short. A run that may have arrived is sent once more, labelled."""
     for run in _being_sent(s, run_ids, sender):
-        if may_have_arrived and run.repeat:
+        if may_have_arrived and run.route == WAIT_ROUTE and s.store.jobs.get(run.job).principal != LOCAL_USER:
+            # An HTTP client outlives the node that answered it. Its next wait says whether this arrived.
+            s.store.runs.mark_arrived([run.id], sender)
+        elif may_have_arrived and run.repeat:
             give_up(s, run, "sending was cut short twice")
         else:
             run.repeat |= may_have_arrived

@@ -1,11 +1,12 @@
 """Settle what nobody is looking after, and keep the store small."""
 
 from ..jobs import ledger, notices, slots, states, steering
+from ..ports.delivery import WAIT_ROUTE
 from ..services import Services, atomic
 from ..store.records import Job, OutdatedProcess
-from ..time.durations import DAY, format_duration
+from ..time.durations import DAY, HOUR, format_duration
 from ..time.triggers import trigger_of
-from . import conversations
+from . import conversations, outcomes
 
 KEPT_FOR = 30 * DAY
 MOST_AT_ONCE = 500
@@ -27,6 +28,9 @@ def tidy(s: Services) -> bool:
     for run in s.store.runs.unstarted(stale):
         if not run.fresh and run.conversation not in open_ids:
             conversations.skip_if_stale(s, run)
+    for run in s.store.runs.unheard_of(now - HOUR):
+        if (run.state, run.route, run.sender, run.reason) == ("sent", WAIT_ROUTE, None, None):
+            outcomes.report_unreceived(s, run.id, "no receipt: its client has not come back since `CronWait` answered")
     for run in s.store.runs.unheard_of(now - DAY):
         ledger.close(s, run)
         states.end_if_spent(s, s.store.jobs.get(run.job))

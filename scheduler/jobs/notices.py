@@ -37,9 +37,14 @@ class _Notifications:
 
 def post(s: Services, job: Job, cause: Cause, what: str, run: Run | None = None, *, told: bool = False) -> bool:
     """Store a notice, unless this cause is intended or already has one. `told`: the conversation knows already."""
-    if cause in INTENDED or is_standing(s, job, cause):
+    if cause in INTENDED:
         return False
-    text = f"Job {job.id} ({brief(job.name or job.prompt, 200)}): {what}"
+    text = _fitted(f"Job {job.id} ({brief(job.name or job.prompt, 200)}): {what}")
+    if standing := _standing(s, job, cause):
+        if run and run.closed_at and standing.run is None:  # Whoever has yet to read it learns how that ended.
+            standing.run, standing.text = run.id, text
+            s.store.save(standing)
+        return False
     audience = _project_audience(job.principal, job.project) if job.target == "project" else job.creator
     notice = Notice(s.store.notices.new_id(), job.id, run and run.id, cause, text, audience, s.clock.now(), told=told)
     job.noticed = True
@@ -49,15 +54,22 @@ def post(s: Services, job: Job, cause: Cause, what: str, run: Run | None = None,
 
 
 def is_standing(s: Services, job: Job, cause: Cause) -> bool:
-    return any(each.cause == cause for each in s.store.notices.uncleared(job.id))
+    return _standing(s, job, cause) is not None
+
+
+def _standing(s: Services, job: Job, cause: Cause) -> Notice | None:
+    return next((each for each in s.store.notices.uncleared(job.id) if each.cause == cause), None)
+
+
+def _fitted(text: str) -> str:
+    return storable(text if len(text) <= LONGEST else f"{text[:LONGEST]}...")
 
 
 def post_for_everyone(s: Services, cause: Cause, text: str) -> None:
-    _store(s, Notice(s.store.notices.new_id(), None, None, cause, text, None, s.clock.now()), "wakeloop")
+    _store(s, Notice(s.store.notices.new_id(), None, None, cause, _fitted(text), None, s.clock.now()), "wakeloop")
 
 
 def _store(s: Services, notice: Notice, title: str) -> None:
-    notice.text = storable(notice.text if len(notice.text) <= LONGEST else f"{notice.text[:LONGEST]}...")
     s.store.insert(notice)
     batch = next((each for each in s.store.pending_actions() if isinstance(each, _Notifications)), None)
     if batch:

@@ -37,13 +37,17 @@ def plan_retiming(s: Services, job: Job, when: When) -> Timing | None:
 def retime(s: Services, job: Job, timing: Timing) -> None:
     """The caller has already taken away any watch that the new cadence cannot have."""
     passed = None if timing.first == job.next_at else slots.pass_slots(s, job)
-    if timing.first != job.next_at and (waiting := ledger.waiting_run(s, job)):
+    waiting = None if timing.first == job.next_at else ledger.waiting_run(s, job)
+    if waiting:
         waiting.final = False
         s.store.save(waiting)
+    postponed = waiting and waiting.slot is not None and waiting.sent_at is None and not trigger_of(job).recurring
     if timing.recurring != trigger_of(job).recurring:
         job.expires_at = s.clock.now() + s.settings.expiry if timing.recurring and job.target != "agent" else None
     job.trigger, job.spec, job.timezone, job.human = timing.trigger, timing.spec, timing.timezone, timing.human
     job.anchor_at, job.jitter_ms, job.next_at = timing.anchor_at, timing.jitter_ms, timing.first
     s.store.save(job)
+    if waiting and postponed:  # A one-off that is given another time runs then, and not twice.
+        ledger.drop(s, job, waiting, "skipped", "user", "the job was edited")
     if passed:
         slots.skip(s, job, passed._replace(final=False), "user", "the job was edited")

@@ -179,6 +179,9 @@ class Attention(TypedDict):
 
 class Status(Attention):
     serving: bool
+    disabled: bool
     restart: list[str]
+    waiting: list[RunDetails]
+    """Runs that are due or held."""
     working: list[RunDetails]
     next: list[JobDetails]

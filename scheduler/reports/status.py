@@ -34,11 +34,15 @@ def status(s: Services, *, seen_too: bool) -> shapes.Status:
     if seen_too:
         news = s.store.notices.newest(100_000, with_dismissed=True)[::-1]
     soonest, _ = listing.overview(s, limit=MOST_LISTED)
-    upcoming = [job for job in job_details(s, soonest) if job["status"] == "active" and job["nextFireAt"]]
+    upcoming = [job for job in job_details(s, soonest) if job["nextFireAt"]]
     return {
         **attention(s, news, MOST_LISTED),
         "serving": s.is_served(),
+        "disabled": s.settings.disable,
         "restart": restart,
+        "waiting": run_details(
+            s, sorted(s.store.runs.unstarted(s.clock.now()), key=lambda run: run.due_at)[:MOST_LISTED]
+        ),
         "working": run_details(s, s.store.runs.open_in(None, "started")),
         "next": upcoming[:NEXT_LISTED],
     }

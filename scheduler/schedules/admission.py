@@ -10,6 +10,7 @@ from ..jobs import ledger, slots
 from ..ports.agents import Launch
 from ..services import Services, atomic
 from ..store.records import MICRO, Job, Run
+from ..text import brief
 from ..time.clock import NEVER
 from ..time.durations import DAY, MINUTE, format_duration
 from ..time.instants import find_zone, first_reaching, to_local
@@ -95,7 +96,8 @@ def skip_for_overlap(s: Services, job: Job, run: Run, earlier: Run) -> None:
     schedule, now = s.store.schedules.get(job.id), s.clock.now()
     schedule.skipped += 1 + run.missed + run.merged
     s.store.save(schedule)
-    still_open, fix = f"is still open ({earlier.state})", f"To free it: wakeloop archive {earlier.id}"
+    still_open = f"is still open ({': '.join(filter(None, [earlier.state, brief(earlier.reason or '', 200)]))})"
+    fix = f"To free it: wakeloop archive {earlier.id}"
     if ledger.drop(s, job, run, "skipped", "overlap", f"its previous run, {earlier.id}, {still_open}", fix):
         job.reminded_at = now
     elif now - job.reminded_at >= DAY:

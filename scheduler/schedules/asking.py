@@ -78,10 +78,10 @@ def answer(
 ) -> Run:
     """`reply` is `allow`, `deny` or any text. `words` go with a verdict. `asked` names a request by its number."""
     run, request = waiting_request(s, name, request_id)
-    agent_run, verdict, words = s.store.agent_runs.get(run.id), reply.strip().lower(), words.strip()
+    agent_run, verdict, words = s.store.agent_runs.get(run.id), _as_verdict(reply), words.strip()
     if asked not in (None, agent_run.asked):
         raise Refusal(f"Run {run.id} has asked something else since. Read that first.")
-    if not verdict or len(reply) + len(words) > LONGEST_ANSWER or "\0" in reply + words:
+    if not reply.strip() or len(reply) + len(words) > LONGEST_ANSWER or "\0" in reply + words:
         raise Refusal(f"The answer {shown(reply)} must hold 1 to {LONGEST_ANSWER} characters and no NUL.")
     if verdict == ALLOW and not request.whole:
         raise Refusal(f"Request {request.id} cannot be shown whole, so it cannot be allowed. Answer deny.")
@@ -106,9 +106,13 @@ def answer(
     return run
 
 
+def _as_verdict(reply: str) -> str:
+    return reply.strip().lower().rstrip(".!")
+
+
 def _in_words(kind: RequestKind, reply: str) -> str:
     if kind == "plan":
         meanings = {ALLOW: "The plan is approved. Carry it out.", DENY: "The plan is turned down. Do not carry it out."}
     else:
         meanings = {ALLOW: "Yes.", DENY: "No."}
-    return meanings.get(reply.strip().lower(), reply)
+    return meanings.get(_as_verdict(reply), reply)

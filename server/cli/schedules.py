@@ -86,6 +86,8 @@ def answer(s: Services, arguments: Namespace) -> None:
             raise Refusal("No answer was given, so the run goes on waiting.") from None
     run = asking.answer(s, run.id, reply, request_id=request.id, words=arguments.words or "")
     notes = serving_notes(s)
+    if arguments.reply and not (arguments.json or arguments.request) and request.id != arguments.run:
+        _show(s, request, sys.stdout)  # The answer named no request, so say which one it went to.
     return report(
         arguments.json, run_details(s, [run], notes)[0], f"Answered request {request.id} of run {run.id}.", *notes
     )

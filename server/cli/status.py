@@ -2,48 +2,66 @@
 
 from argparse import Namespace
 from contextlib import closing
+from datetime import datetime
+from functools import partial
 
 from ...scheduler.delivery import upkeep
 from ...scheduler.errors import Refusal
+from ...scheduler.jobs.ledger import LATE_AFTER
 from ...scheduler.jobs.steering import serving_notes
 from ...scheduler.reports import shapes
 from ...scheduler.reports.status import status as read_status
 from ...scheduler.services import Services
 from ...scheduler.text import brief
+from ...scheduler.time.durations import SECOND
 from ..wiring import open_services, user_settings, with_store
 from .output import report, to_the_second
 
+_DISABLED = "wakeloop is disabled: nothing fires until the disable setting is off."
 _WANTS = {"permission": "asks for permission", "question": "has a question", "plan": "has a plan to approve"}
 
 
-@with_store
+@partial(with_store, with_advice=False)
 def status(s: Services, arguments: Namespace) -> None:
-    found = read_status(s, seen_too=arguments.all)
+    found, now = read_status(s, seen_too=arguments.all), s.clock.now()
     sections = {
         "Notices": [
             f"{to_the_second(each['at'])}  {' '.join(each['text'].split())}{' (since cleared)' * each['resolved']}"
             for each in found["notices"]
+            if each["text"] not in found["restart"]
         ],
         "Needs you": [
+            *[_DISABLED] * found["disabled"],
             *found["restart"],
             *(f"{each['request']['title']}: wakeloop approve {each['job']}" for each in found["approvals"]),
             *map(_waiting, found["runs"]),
         ],
+        "Due, and not started": [
+            f"{run['title']}: run {run['id']}, due {to_the_second(run['due'])}: {run['reason'] or 'not yet taken'}"
+            for run in found["waiting"]
+        ],
         "Working": [
             f"{run['title']}: run {run['id']}, since {to_the_second(run['sentAt'])}" for run in found["working"]
         ],
-        "Next": [
-            f"{to_the_second(job['nextFireAt'])}  {job['id']}  {brief(job['name'] or job['prompt'], 50)}"
-            for job in found["next"]
-        ],
+        "Next": [_upcoming(job, now) for job in found["next"]],
     }
     lines = [
         line for name, items in sections.items() if items for line in (f"{name}:", *(f"  {each}" for each in items))
     ]
     if not (sections["Notices"] or sections["Needs you"]):
         lines.insert(0, "Nothing needs you." + " `wakeloop status --all` shows earlier notices." * (not arguments.all))
-    lines.append(f"`wakeloop serve` is {'running' if found['serving'] else 'not running, so no schedule runs'}.")
+    if found["serving"]:
+        lines.append("`wakeloop serve` is running.")
+    elif not any("`wakeloop serve`" in advice for advice in found["restart"]):
+        lines.append("`wakeloop serve` is not running, so no schedule runs.")
     report(arguments.json, found, *lines)
+
+
+def _upcoming(job: shapes.JobDetails, now: int) -> str:
+    overdue = datetime.fromisoformat(job["nextFireAt"] or "").timestamp() * SECOND < now - LATE_AFTER
+    remarks = ", ".join(["overdue"] * overdue + [job["status"]] * (job["status"] != "active"))
+    what = brief(job["name"] or job["prompt"], 50) + f"  ({remarks})" * bool(remarks)
+    return f"{to_the_second(job['nextFireAt'])}  {job['id']}  {what}"
 
 
 def _waiting(run: shapes.RunDetails) -> str:
@@ -58,7 +76,7 @@ def examine_store() -> tuple[list[str], list[str]]:
         s = open_services(user_settings())
         with closing(s.store):
             notes = [f"The store is in {s.settings.home}. Times are in {s.settings.zone_name}."]
-            notes += ["wakeloop is disabled: nothing fires until the disable setting is off."] * s.settings.disable
+            notes += [_DISABLED] * s.settings.disable
             problems, schedules = upkeep.outdated_processes(s), s.store.jobs.soonest_first(None, True, None, 1000)
             if schedules:
                 unapproved = sum(job.state == "unapproved" for job in schedules)

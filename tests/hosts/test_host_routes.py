@@ -232,6 +232,15 @@ async def test_without_its_plugin_opencode_cannot_name_another_session(world):
     assert (await (await world.connect("opencode")).call("CronList", _session="ses_victim"))["jobs"] == []
 
 
+async def test_opencode_2_keeps_its_sessions_apart_and_promises_no_waking(world):
+    agent = await world.connect("opencode")
+    agent.meta = {"ai.opencode/sessionID": "ses_one"}
+    created = await agent.call("CronCreate", prompt="mine", every="1h")
+    assert (created["delivery"]["wakesWhenIdle"], len(await agent.jobs())) == (False, 1)
+    agent.meta = {"ai.opencode/sessionID": "ses_two"}
+    assert await agent.jobs() == []
+
+
 @pytest.mark.parametrize("words", [[], ["claude"], ["claude", "stop"], ["claude", "start"], ["x", "y", "z", "w"]])
 @pytest.mark.parametrize("store", ["/dev/null/store", None])
 def test_a_hook_never_breaks_its_host(words, store):

@@ -97,3 +97,14 @@ async def test_a_one_off_resumed_after_its_time_runs_now(world, agent, due_when_
     assert world.cli("resume", job)["notes"] == ["Its time has passed, so it runs now."]
     await world.jump(0)
     assert (["late by" in text for text in agent.texts], world.states()) == ([True], ["sent"])
+
+
+async def test_a_one_off_that_is_postponed_while_it_waits_runs_once_at_the_new_time(world, agent):
+    job = await agent.create(at="1m")
+    await agent.turn("busy")
+    await world.jump(60)
+    world.cli("edit", job, "--at", "1h")
+    await agent.turn("done")
+    assert agent.heard == []
+    await world.jump(3600)
+    assert (len(agent.heard), world.states(job), world.notices()) == (1, ["skipped", "sent"], [])

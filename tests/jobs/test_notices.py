@@ -162,3 +162,34 @@ async def test_a_notice_cannot_steer_the_terminal(world, agent):
     await agent.create("\x1b[2J\u202eevil", at="1m")
     await world.jump(14 * 3600)
     assert "\\x1b[2J\\u202eevil" in world.command("status")[1]
+
+
+async def test_status_shows_what_is_due_and_why_it_has_not_started(world, agent):
+    await agent.create("stir", at="1m")
+    await agent.turn("busy")
+    closed = await world.connect(conversation="chat")
+    await closed.create("bread", at="1m")
+    await closed.close()
+    await world.jump(90)
+    world.configure("disable = true")
+    said, [waiting] = world.command("status")[1], world.cli("status")["waiting"]
+    assert f"{waiting['id']}, due 2027-01-04 12:01:00+00:00: {waiting['reason']}" in said
+    assert ("bread  (overdue, " in said, "is disabled" in said, "Nothing needs you" in said) == (True, True, False)
+
+
+async def test_an_unread_notice_says_how_the_job_ended(world, agent):
+    first = await world.connect(conversation="chat")
+    await first.create(at="1m")
+    await first.close()
+    await world.jump(70)
+    await world.connect(conversation="chat")
+    assert (["was skipped" in each for each in world.notices()], len(world.notifications)) == ([True], 1)
+
+
+@pytest.mark.sqlite_only
+async def test_many_processes_give_one_notification_for_a_store_that_cannot_be_used(world):
+    world.store.mkdir(exist_ok=True)
+    (world.store / "wakeloop.db").write_text("not a database, though long enough to be taken for one")
+    for _ in range(3):
+        await world.connect()
+    assert ["no job can run" in each for each in world.notifications] == [True]

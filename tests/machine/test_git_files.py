@@ -231,3 +231,14 @@ def test_archiving_that_is_cut_short_is_finished_by_the_next_try(bench, monkeypa
     assert (saved.branch, saved.refs, files_in(saved.kept)) == (run.branch, (), {"x.log": "log"})
     assert git(bench.repo, "log", "--format=", "--name-status", f"main..{run.branch}") == "A\twip"
     assert git(f"{saved.kept}/lib", "log", "-1", "--format=%s") == "fix"
+
+
+def test_a_worktree_that_was_moved_is_left_whole_until_it_is_moved_back(bench):
+    run, elsewhere = bench.start("echo draft > a.txt"), bench.store.parent / "elsewhere"
+    git(run.repo, "worktree", "move", run.folder, str(elsewhere))
+    for step in (bench.worktrees.is_settled, bench.worktrees.work_in, bench.worktrees.remove):
+        with pytest.raises(Refusal, match=f"moved to {elsewhere}"):
+            step(run)
+    assert git(elsewhere, "status", "--short") == "?? a.txt"
+    git(run.repo, "worktree", "move", str(elsewhere), run.folder)
+    assert git(run.repo, "show", f"{bench.archive(run).branch}:a.txt") == "draft"

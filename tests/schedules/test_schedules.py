@@ -218,7 +218,7 @@ async def test_a_garbled_reply_is_kept_as_far_as_it_can_be(world, server):
 
 async def test_deny_and_autopilot(world, server):
     denied = await outcome(world, add(world, "WRITE a", agent="asker"))
-    world.cli("answer", denied["id"], "deny")
+    assert denied["question"] in world.command("answer", denied["id"], "Deny.")[1]
     assert (await reaches(world, denied["id"], "done"))["summary"] == "(ask) Write: reject_once"
     unattended = await outcome(world, add(world, "WRITE a", "--autopilot", name="auto", agent="asker"))
     assert unattended["summary"] == "(go) Write: allow_once"

@@ -103,3 +103,28 @@ async def test_so_is_one_over_http(api, path):  # noqa: F811
 async def test_any_long_text_gets_a_short_refusal(agent, name):
     value = ["9" * 500_000] if name == "watch" else "9" * 500_000
     assert len(await agent.refusal("CronCreate", **{"prompt": "p", "every": "1h"} | {name: value})) < 500
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_a_receipt_counts_after_the_server_has_restarted(world, arrived):
+    first, token = await world.serve(), bearer(world, "t")
+    async with remote(first, token, "chat") as agent:
+        await agent.create(at="1m")
+        await world.jump(60)
+        [event] = await wait(agent)
+    await first.close()
+    async with remote(await world.serve(), token, "chat") as agent:
+        again = await wait(agent, received=[event["run"]] * arrived)
+    assert ([each["run"] for each in again], world.notices()) == ([event["run"]] * (not arrived), [])
+
+
+async def test_a_client_that_never_comes_back_with_a_receipt_is_reported(world):
+    first = await world.serve()
+    async with remote(first, bearer(world, "t"), "chat") as agent:
+        await agent.create(at="1m")
+        await world.jump(60)
+        await wait(agent)
+    await first.close()
+    await world.serve()
+    await world.every(3700, 3)
+    assert ["no receipt" in each for each in world.notifications] == [True]
