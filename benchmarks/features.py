@@ -56,7 +56,6 @@ def command_line(job):
         "list": ["list"],
         "list --json": ["list", "--json"],
         "status": ["status"],
-        "status": ["status"],
         "runs": ["runs"],
         "runs JOB": ["runs", job],
         "next": ["next", "0 9 * * 1-5"],

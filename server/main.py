@@ -1,5 +1,6 @@
 """The `wakeloop` command."""
 
+import gc
 import sys
 
 
@@ -10,4 +11,6 @@ def main() -> int:
         return run_hook(sys.argv[2:])
     from .cli.parser import run
 
-    return run(sys.argv[1:])
+    status = run(sys.argv[1:])
+    gc.freeze()  # Otherwise Python searches all that was imported for cycles as it exits, a tenth of a command's time.
+    return status

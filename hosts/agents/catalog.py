@@ -3,36 +3,46 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ...scheduler.errors import Refusal, shown
 from ...scheduler.ports.agents import Agent, Launch
 from ...scheduler.settings import Settings
 from ..catalog import SPECS
-from .profile import Profile
+
+if TYPE_CHECKING:
+    from .profile import Profile
 
 
 class AgentCatalog:
     def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
         self._settings, self._environ = settings, environ
-        self.profiles: dict[str, Profile] = {spec.name: spec.load(spec.agent) for spec in SPECS if spec.agent}
-        self._first_known = next(iter(self.profiles.values()))
-        for name, own in settings.agents.items():
-            known = self.profiles.get(name) if own.protocol != "plain" else None
+
+    @cached_property
+    def profiles(self) -> "dict[str, Profile]":
+        """Loaded at first use, because most commands need none."""
+        from .profile import Profile
+
+        profiles: dict[str, Profile] = {spec.name: spec.load(spec.agent) for spec in SPECS if spec.agent}
+        for name, own in self._settings.agents.items():
+            known = profiles.get(name) if own.protocol != "plain" else None
             given = {key: value for key, value in asdict(own).items() if value}
-            self.profiles[name] = replace(known or Profile(name, (), "plain"), **given)
+            profiles[name] = replace(known or Profile(name, (), "plain"), **given)
+        return profiles
 
     def names(self) -> list[str]:
         return list(self.profiles)
 
-    def is_installed(self, profile: Profile) -> bool:
+    def is_installed(self, profile: "Profile") -> bool:
         return bool(shutil.which(profile.command[0], path=self._environ.get("PATH")))
 
-    def profile(self, name: str | None) -> Profile:
+    def profile(self, name: str | None) -> "Profile":
         name = name or self._settings.agent
         if name is None:
             # One that cannot ask is never chosen unnamed.
             asking = [each for each in self.profiles.values() if each.protocol == "acp"]
-            return next(filter(self.is_installed, asking), asking[0] if asking else self._first_known)
+            return next(filter(self.is_installed, asking), [*asking, *self.profiles.values()][0])
         if name.lower() not in self.profiles:
             raise Refusal(
                 f"Agent {shown(name)} is unknown. Use one of {', '.join(self.profiles)}, "

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-import tomlkit
-
 from ...machine.jsonc import look_up
 from ...scheduler.errors import Refusal
 from ...scheduler.ports.agents import Turn
@@ -31,6 +29,8 @@ class _Gemini(Profile):
         asking = asking_rules(start.environ, turn.folder, own) if must_ask(turn) else []
         ours = start.scratch / "policies"
         ours.mkdir()
+        import tomlkit  # Slow to load, and `wakeloop add` reads this module.
+
         for number, rule in enumerate([*asking, _ALLOW_NOOP]):
             # A file each, because one rule that Gemini finds invalid makes it skip the whole file.
             (ours / f"{number:06}.toml").write_text(tomlkit.dumps({"rule": [rule]}), encoding="utf-8")
