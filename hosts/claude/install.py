@@ -43,6 +43,9 @@ class ClaudeInstaller(Installer):
         return JsonFile(self.folder / "settings.json")
 
     def parts(self) -> list[Part]:
+        ours = self.folder / "skills" / NAME
+        if self.setup.installing and (ours / "SKILL.md").exists() and not (ours / ".claude-plugin").exists():
+            raise Refusal(f"{ours} is a skill of your own, and wakeloop's plugin needs that folder. Rename yours.")
         rule = Item(
             ("permissions", "allow"), TOOLS_RULE, f'"{TOOLS_RULE}"', wanted=self.setup.allow_tools, ordinary=True
         )
@@ -89,6 +92,17 @@ class ClaudeInstaller(Installer):
         ]
         return listings, [Command([program, "plugin", "marketplace", "remove", NAME]), *files]
 
+    def side_effects(self, plan: Plan) -> list[str]:
+        return self._still_hidden() * self.setup.installing
+
+    def _still_hidden(self) -> list[str]:
+        listings, edited = self._marketplace()
+        advice = (
+            "The plugin of wakeloop 0.1.0 has been edited, so it stays in use and the new one does not load. "
+            f"To change over, run `claude plugin marketplace remove {NAME}`."
+        )
+        return [advice] if edited and not listings else []
+
     def is_installed(self, plan: Plan) -> bool:
         return not plan.lacking or self.settings.get("enabledPlugins", MARKETPLACE_PLUGIN) is True
 
@@ -98,5 +112,5 @@ class ClaudeInstaller(Installer):
         if block := inbound_block(self.setup.environ, os.getcwd()):
             return Diagnosis("CronWait", False, [f'{block}; set it to "accept", or remove it.'])
         if any(self.setup.environ.get(name) for name in _NO_INBOX):
-            return Diagnosis(REWAKE.route if installed else "CronWait", installed, [])
-        return Diagnosis(INBOX.route, True, [])
+            return Diagnosis(REWAKE.route if installed else "CronWait", installed, self._still_hidden())
+        return Diagnosis(INBOX.route, True, self._still_hidden())

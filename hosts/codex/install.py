@@ -39,7 +39,9 @@ class CodexInstaller(Installer):
     def parts(self) -> list[Part]:
         # Never `required = true`: with that, any fault of ours keeps Codex from starting.
         fields = self.setup.server() | {"env_vars": PASSED_ON} | (ALLOWED if self.setup.allow_tools else {})
-        server = Entry(("mcp_servers", NAME), fields, first_release.CODEX_SERVER, ALLOWED)
+        server = Entry(
+            ("mcp_servers", NAME), fields, first_release.CODEX_SERVER, ALLOWED, revoking=self.setup.allow_tools is False
+        )
         front = f"name: loop\ndescription: {json.dumps(loop_command.DESCRIPTION)}"
         body = loop_command.instructions(f"the words after `{self.spec.loop_command}` in the user's message")
         return [

@@ -27,7 +27,9 @@ class GeminiInstaller(Installer):
 
     def parts(self) -> list[Part]:
         fields = self.setup.server() | (ALLOWED if self.setup.allow_tools else {})
-        server = Entry(("mcpServers", NAME), fields, optional=ALLOWED, ordinary=True)
+        server = Entry(
+            ("mcpServers", NAME), fields, optional=ALLOWED, revoking=self.setup.allow_tools is False, ordinary=True
+        )
         hooks = [self.hook(event, kind, _group) for event, kind in HOOKS.items()]
         prompt = loop_command.instructions("{{args}}")
         command = f"description = {json.dumps(loop_command.DESCRIPTION)}\nprompt = '''\n{prompt}'''\n"

@@ -1,6 +1,7 @@
 """Install into opencode. `opencode mcp add` only asks questions, so its settings are edited in place."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from ...machine.installing.parts import Part, SharedFile
@@ -29,13 +30,21 @@ class OpencodeInstaller(Installer):
         files = {
             f"plugins/{NAME}.js": f'{source}export default {{ id: "{NAME}", server }}\n',
             TUI_PLUGIN: f'{source}export default {{ id: "{NAME}", tui }}\n',
-            "commands/loop.md": f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n",
         }
+        loop = self.own_file("commands/loop.md", f"---\n{front}\n---\n{loop_command.instructions('$ARGUMENTS')}\n")
         return [
             *(self.own_file(name, text) for name, text in files.items()),
+            replace(loop, would_hide=self._own_loop_command()),
             SharedFile(self._settings("opencode"), [Entry(("mcp", NAME), server | environment, ordinary=True)]),
             SharedFile(self._settings("tui"), [Item(("plugin",), TUI_PLUGIN, TUI_PLUGIN)]),
         ]
+
+    def _own_loop_command(self) -> str | None:
+        """opencode takes commands from these places too, and ours would win."""
+        for path in (self.folder / name for name in ("opencode.json", "opencode.jsonc", "config.json")):
+            if look_up(read_leniently(path), ("command", "loop")):
+                return f"command.loop in {path}"
+        return str(path) if (path := self.folder / "command/loop.md").exists() else None
 
     def _settings(self, stem: str) -> Path:
         """It reads both files. We stay in the one that we are in."""

@@ -32,7 +32,8 @@ class Setup:
     """wakeloop's home."""
     environ: Mapping[str, str]
     installing: bool = True
-    allow_tools: bool = False
+    allow_tools: bool | None = None
+    """None leaves that as it is."""
 
     @property
     def variables(self) -> dict[str, str]:

@@ -24,6 +24,8 @@ class OwnFile:
     """Whether wakeloop wrote this text, for a file that the record does not vouch for."""
     root: Path
     """Folders between this one and the file are there for the file's sake."""
+    would_hide: str | None = None
+    """Something of the user's that the host would stop using for this file. It is then not installed."""
 
 
 @dataclass(frozen=True)

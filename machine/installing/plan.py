@@ -32,6 +32,8 @@ class _FileChange:
         file = self.file
         self._before = self.record.written(file.path)
         self._changes = file.text != file.original
+        if self._changes and file.saved is not None and not file.path.stat().st_mode & 0o222:
+            raise file.unusable("it is read-only")
         # A file that is as we left it needs no second copy: the first one has all that is the user's.
         as_we_left_it = self._before and self._before.digest == digest_of(file.saved)
         self._backs_up = self._changes and file.saved is not None and not as_we_left_it
@@ -123,6 +125,9 @@ class Plan:
 
     def _own(self, part: OwnFile) -> _FileChange:
         file, wanted = self.files[part.path], part.text if self._installing else None
+        if wanted and part.would_hide:
+            self._left.append(part.would_hide)
+            wanted = None
         ours, written = self._is_ours(part), self._record.written(part.path)
         # The user made the link, and deleting either end of it would undo their work.
         linked = part.path.is_symlink() and not (ours and wanted)
@@ -149,6 +154,11 @@ class Plan:
         visit = self._visit(part, file, installing=True, adopting=self._adopting)
         self._left += visit.left
         self.lacking |= visit.lacking
+        if (
+            not (visit.ours or visit.left) and removal.ours
+        ):  # The last of ours has gone, so it is as after uninstalling.
+            file.text = bare.text
+            return _FileChange(file, self._record, None)
         changed = bool(visit.ours) or file.text != file.original
         return _FileChange(file, self._record, _written(file, bare.text, visit.ours) if changed else None)
 

@@ -43,6 +43,8 @@ class Entry:
     """Fields as an earlier release wrote them."""
     optional: dict[str, Any] = field(default_factory=dict[str, Any])
     """Fields that are written only on request, and then stay."""
+    revoking: bool = False
+    """The optional fields are to go."""
     ordinary: bool = False
     """People write the very same by hand, so its content alone does not show that it is ours."""
 
@@ -86,7 +88,7 @@ class Entry:
 
     def _update(self, visit: Visit, found: Fields, ours: Fields) -> None:
         wanted = _fields(self.value)
-        for keys in ours.keys() - wanted.keys() - _fields(self.optional).keys():
+        for keys in ours.keys() - wanted.keys() - _fields({} if self.revoking else self.optional).keys():
             visit.lacking |= keys[-1] == HOME_VARIABLE
             self._remove(visit, keys)
             del ours[keys]
@@ -116,8 +118,8 @@ class Item:
     mark: str
     """Text that an edited copy would still have. Ours is not added beside one, or it would run twice."""
     earlier: Any = None
-    wanted: bool = True
-    """False if it is written only on request, and then stays."""
+    wanted: bool | None = True
+    """None leaves it as it is, there or not."""
     ordinary: bool = False
 
     def visit(self, visit: Visit) -> None:
@@ -134,13 +136,14 @@ class Item:
         for index in marked:
             if index not in ours and not (visit.installing and items[index] == self.value):
                 visit.leave([*self.keys, index])
-        for index in reversed(ours[visit.installing :]):
+        staying = visit.installing and self.wanted is not False
+        for index in reversed(ours[staying:]):
             file.remove([*self.keys, index], keeping=visit.keeping)
         adding = visit.installing and self.wanted and not marked
-        if adding or (visit.installing and ours and items[ours[0]] != self.value):
+        if adding or (staying and ours and items[ours[0]] != self.value):
             visit.lacking |= adding or alike(items[ours[0]], self.value)
             file.put([*self.keys, len(items) if adding else ours[0]], self.value)
-        if adding or ours:
+        if adding or (ours and (staying or not visit.installing)):
             visit.ours[label] = self.value
 
 

@@ -45,7 +45,8 @@ def install(arguments: Namespace) -> int:
     asking = [spec for spec in chosen if _still_asks(spec, setup)]
     if allow is None and asking and not (arguments.dry_run or arguments.json):
         allow = ask("Let the model use wakeloop's own tools without a dialog, so that a loop does not stall overnight?")
-    status = _apply(chosen, replace(setup, allow_tools=bool(allow)), arguments)
+        allow = allow or None  # A no for the hosts that still ask takes nothing from the others.
+    status = _apply(chosen, replace(setup, allow_tools=allow), arguments)
     if asking and not allow and not arguments.json:
         print("A loop will stop at each permission dialog. To allow wakeloop's tools only, add --allow-tools.")
     return status

@@ -234,3 +234,36 @@ async def test_codex_users_are_told_whose_hooks_need_trust(world, home):
     [note] = world.cli("uninstall", "codex")[0]["notes"]
     assert "Your hook `say done` moves up" in note
     assert len(tomllib.loads(config.read_text())["hooks"]["state"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("command/loop.md", "mine"), ("opencode.json", '{"command": {"loop": {"template": "mine"}}}')]
+)
+async def test_opencodes_other_places_for_a_loop_command_are_not_hidden(world, home, name, text):
+    path = save(home, f".config/opencode/{name}", text)
+    [left] = world.cli("install", "opencode")[0]["left"]
+    assert (str(path) in left, (home / LOOP_FILES["opencode"]).exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "cause"),
+    [("gemini", ".gemini/settings.json", "read-only"), ("claude", ".claude/skills/wakeloop/SKILL.md", "your own")],
+)
+async def test_a_host_is_left_whole_if_its_file_is_read_only_or_our_folder_is_taken(world, home, host, name, cause):
+    save(home, name, "{}").chmod(0o444)
+    before = snapshot(home)
+    assert (cause in world.cli_refusal("install", host), snapshot(home)) == (True, before)
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+async def test_allowed_tools_stay_allowed_until_that_is_taken_back(world, home, host):
+    def contents():
+        return {name: about[0] for name, about in snapshot(home).items()}
+
+    world.cli("install", host)
+    asking = contents()
+    world.cli("install", host, "--allow-tools")
+    assert world.cli("install", host)[0]["changes"] == []
+    assert contents() != asking
+    world.cli("install", host, "--no-allow-tools")
+    assert contents() == asking

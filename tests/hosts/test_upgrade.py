@@ -81,7 +81,8 @@ async def test_claudes_plugin_leaves_its_marketplace_unless_the_user_edited_it(w
     [hooks] = tmp_path.glob("**/claude-plugin/plugin/hooks/hooks.json")
     hooks.write_text(hooks.read_text().replace("exec ", "say hi; exec " if edited else "exec "))
     assert world.cli("doctor")[0]["installed"]
-    assert len(world.cli("install", "claude")[0]["left"]) == edited
+    [result] = world.cli("install", "claude")
+    assert (len(result["left"]), len(result["notes"]), "stays in use" in world.command("doctor")[1]) == (edited,) * 3
     assert ("wakeloop@wakeloop" in settings.read_text(), hooks.parents[2].exists()) == (edited, edited)
     world.cli("uninstall", "claude")
     assert (json.loads(settings.read_text()), hooks.exists()) == ({"theme": "dark"}, edited)
