@@ -125,6 +125,14 @@ async function server({ client }) {
 // These ask nothing, and would make a checkout or change the folder that commands run in.
 const LEAVES_THE_FOLDER = /(session.move|worktree.create)$/
 
+// Version 2 adds a server's tools a moment after it connects, and a prompt does not wait for them.
+async function untilOurToolsAreListed(ctx) {
+  for (const deadline = Date.now() + 10_000; Date.now() < deadline; ) {
+    if ((await ctx.tool.list()).some(({ id }) => id === "wakeloop_schedule_noop")) return
+    await new Promise((resolve) => setTimeout(resolve, 20))
+  }
+}
+
 async function setup(ctx) {
   if (!ctx?.permission?.hook) return // Version 1 calls this too.
   if (ATTENDED) {
@@ -143,7 +151,8 @@ async function setup(ctx) {
   })
   // Its ACP announces no skills, and ends the turn before a command has run. So only skills are offered.
   const reportSkills = async () => tell("_wakeloop/skills", (await ctx.skill.list()).data.map(({ id }) => id))
-  await ctx.session.hook("prompt", ({ prompt }) => {
+  await ctx.session.hook("prompt", async ({ prompt }) => {
+    await untilOurToolsAreListed(ctx)
     if (SKILL && prompt.text.startsWith(`/${SKILL}`)) prompt.skills = [{ id: SKILL }]
   })
   const stopped = new AbortController()
