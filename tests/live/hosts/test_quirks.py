@@ -1,6 +1,7 @@
 """What only one host does."""
 
 import json
+import re
 import time
 
 import psutil
@@ -178,7 +179,8 @@ def test_claude_over_http_is_woken_by_a_task_and_stays_free_meanwhile(labs, host
         lab.run("claude", "mcp", "add", *remote)
         window = lab.open(server=False)
         window.call("CronCreate", "WAKE-UP", at="12s")
-        window.call("CronWait")
+        [handle] = {found for each in lab.model.requests for found in re.findall(r"\bh[0-9a-f]{32}\b", each.body)}
+        window.call("CronWait", conversation=handle)
         window.say("MEANWHILE")
         [woken] = eventually(lambda: lab.heard("WAKE-UP"))
         assert lab.heard("MEANWHILE")[0].at < woken.at
