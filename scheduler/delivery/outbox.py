@@ -194,12 +194,8 @@ def _wait_for_route(s: Services, conversation: Conversation, waiting: list[Run],
         if job.reminded_at < run.latest_at:
             # The conversation was told of this as the job was made. Later slots remind the person, at most hourly.
             what = f"due in {conversation.host}, which cannot be woken"
-            if notices.post(s, job, "unwakeable", f"It is {what}.", run, told=True):
-                job.reminded_at = now
-            elif now - job.reminded_at >= HOUR:
-                job.reminded_at = now
-                s.announce(job, f"Again {what}: {brief(job.prompt, 200)}")
-            s.store.save(job)
+            posted = notices.post(s, job, "unwakeable", f"It is {what}.", run, told=True)
+            notices.remind(s, job, f"Again {what}: {brief(job.prompt, 200)}", every=HOUR, just_posted=posted)
 
 
 def _check_receipts(s: Services, conversation: Conversation) -> int | None:

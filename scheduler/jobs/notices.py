@@ -65,6 +65,17 @@ def _fitted(text: str) -> str:
     return storable(text if len(text) <= LONGEST else f"{text[:LONGEST]}...")
 
 
+def remind(s: Services, job: Job, text: str, *, every: int, just_posted: bool) -> None:
+    """A cause that stands gets no second notice, only a notification now and then. This saves the job."""
+    now = s.clock.now()
+    if just_posted:
+        job.reminded_at = now
+    elif now - job.reminded_at >= every:
+        job.reminded_at = now
+        s.announce(job, text)
+    s.store.save(job)
+
+
 def post_for_everyone(s: Services, cause: Cause, text: str) -> None:
     _store(s, Notice(s.store.notices.new_id(), None, None, cause, _fitted(text), None, s.clock.now()), "wakeloop")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, time
 
 from ..errors import Refusal
-from ..jobs import ledger, slots
+from ..jobs import ledger, notices, slots
 from ..ports.agents import Launch
 from ..services import Services, atomic
 from ..store.records import MICRO, Job, Run
@@ -93,17 +93,14 @@ def blocking_run(s: Services, job: Job, run: Run | None = None) -> Run | None:
 
 
 def skip_for_overlap(s: Services, job: Job, run: Run, earlier: Run) -> None:
-    schedule, now = s.store.schedules.get(job.id), s.clock.now()
+    schedule = s.store.schedules.get(job.id)
     schedule.skipped += 1 + run.missed + run.merged
     s.store.save(schedule)
     still_open = f"is still open ({': '.join(filter(None, [earlier.state, brief(earlier.reason or '', 200)]))})"
     fix = f"To free it: wakeloop archive {earlier.id}"
-    if ledger.drop(s, job, run, "skipped", "overlap", f"its previous run, {earlier.id}, {still_open}", fix):
-        job.reminded_at = now
-    elif now - job.reminded_at >= DAY:
-        job.reminded_at = now
-        s.announce(job, f"{schedule.skipped} skipped so far, because run {earlier.id} {still_open}. {fix}")
-    s.store.save(job)
+    posted = ledger.drop(s, job, run, "skipped", "overlap", f"its previous run, {earlier.id}, {still_open}", fix)
+    so_far = f"{schedule.skipped} skipped so far, because run {earlier.id} {still_open}. {fix}"
+    notices.remind(s, job, so_far, every=DAY, just_posted=posted)
 
 
 def _over_budget(s: Services, job: Job) -> str | None:
