@@ -93,7 +93,7 @@ class ClaudeInstaller(Installer):
         return listings, [Command([program, "plugin", "marketplace", "remove", NAME]), *files]
 
     def side_effects(self, plan: Plan) -> list[str]:
-        return self._still_hidden() * self.setup.installing
+        return self._still_hidden() if self.setup.installing else []
 
     def _still_hidden(self) -> list[str]:
         listings, edited = self._marketplace()
