@@ -54,6 +54,11 @@ def schema():
     return sorted(sql(POSTGRES_SCHEMA if on_postgres else "SELECT name, COALESCE(sql, '') FROM sqlite_master"))
 
 
+def is_alone():
+    others = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+    return "WAKELOOP_DATABASE_URL" not in os.environ or not sql(others)
+
+
 def assert_all_kept(before, after, *, but=()):
     """Every field that 0.1.0 showed has the same value now."""
     now = {each["id"]: each for each in after}
@@ -178,6 +183,7 @@ def test_an_upgrade_that_is_killed_leaves_the_old_store_whole(old, tmp_path):
         with subprocess.Popen(["wakeloop", "list"], stdout=subprocess.DEVNULL) as upgrading:
             time.sleep(seconds)
             upgrading.kill()
+        eventually(is_alone)  # PostgreSQL goes on with a dead client's statement, which may be its COMMIT.
         if any("outdated_process" in str(row) for row in schema()):
             break
         assert old("runs", job) == before
