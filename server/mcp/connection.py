@@ -137,7 +137,7 @@ class Connection:
     def _take_back(self, runs: list[str]) -> None:
         self.engine.worker.post(outcomes.put_back, runs, self.engine.services.node, may_have_arrived=False)
         for task, ended in list(self.task_results.items()):
-            if any(event["run"] in runs for event in look_up(ended, ("result", "structuredContent", "runs")) or ()):
+            if any(run in runs for run in _runs_in(ended)):
                 del self.task_results[task]
 
     def cancelled(self, request: RequestId | None) -> None:
@@ -145,10 +145,21 @@ class Connection:
         if self._host and not self._host.cancels_finished_calls and (handed := self._handed_over.pop(request, None)):
             self._take_back(handed.runs)
 
+    def task_cancelled(self, task: str) -> None:
+        """A client cancels a finished task only if it never saw the end, so its runs are offered once more."""
+        runs = _runs_in(self.task_results[task])
+        for request in [key for key, handed in self._handed_over.items() if handed.runs == runs]:
+            del self._handed_over[request]
+            self.engine.worker.post(outcomes.put_back, runs, self.engine.services.node, may_have_arrived=True)
+
     def set_log_level(self, context: Context, level: LoggingLevel) -> None:
         host = self.greet(context)
         self._default_route = LogRoute(context.session, ready=_LEVELS.index(level) <= _LEVELS.index("notice"))
         self.engine.recheck(host.current)
+
+
+def _runs_in(task: dict[str, Any]) -> list[str]:
+    return [event["run"] for event in look_up(task, ("result", "structuredContent", "runs")) or ()]
 
 
 ConnectionOf = Callable[[Context], Connection]

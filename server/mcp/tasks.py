@@ -96,7 +96,9 @@ def serve_tasks(server: Server[Any], connection_of: ConnectionOf) -> None:
 
     async def cancel(context: Context, params: TaskParams) -> dict[str, Any]:
         connection = connection_of(context)
-        if params.task_id not in connection.task_results:
+        if params.task_id in connection.task_results:
+            connection.task_cancelled(params.task_id)
+        else:
             keep(connection, _task(params.task_id, "cancelled", connection.engine.services.clock.now()))
         return {}
 

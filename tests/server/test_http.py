@@ -282,6 +282,23 @@ async def test_cron_wait_is_a_task_that_outlasts_a_dropped_poll(world, server, a
     assert (ended["status"], len(ended["result"]["structuredContent"]["runs"]), again) == ("completed", 1, ended)
 
 
+@pytest.mark.parametrize("cancelled", [False, True])
+async def test_a_finished_tasks_runs_come_again_only_if_its_client_gave_up_on_it(world, server, api, cancelled):
+    async def ask(method, **params):
+        return (await api.post("/mcp", **modern(method, **params))).json()["result"]
+
+    made = await ask("tools/call", name="CronCreate", arguments={"prompt": "p", "at": "1h"})
+    ours = {"conversation": made["structuredContent"]["conversation"]}
+    task = (await ask("tools/call", name="CronWait", arguments=ours))["taskId"]
+    await world.jump(3600)
+    [first] = (await ask("tasks/get", taskId=task))["result"]["structuredContent"]["runs"]
+    if cancelled:
+        await ask("tasks/cancel", taskId=task)
+    again = await ask("tools/call", name="CronWait", arguments=ours | {"timeoutSeconds": 0})
+    repeats = [(run["run"], "possible repeat" in run["text"]) for run in again["structuredContent"]["runs"]]
+    assert repeats == [(first["run"], True)] * cancelled
+
+
 async def test_an_earlier_clients_dropped_wait_loses_no_run_and_its_session_is_its_own(world, api):
     api.headers["accept"] = "application/json, text/event-stream"
 
