@@ -17,6 +17,7 @@ log = logging.getLogger("wakeloop")
 
 DESKTOP_SECONDS = 5
 _DESKTOP_SERVICE = "org.freedesktop.Notifications"
+_POINTER = "Something needs you. Run `wakeloop status` to read it."
 
 
 def notify(title: str, body: str, urls: Sequence[str]) -> None:
@@ -40,7 +41,7 @@ def can_reach_desktop() -> bool:
 
 
 def _to_desktop(title: str, body: str) -> None:
-    """The text can quote a prompt, and other accounts can read a command's arguments, so those are the last resort."""
+    """The text can quote a prompt, and other accounts can read a command's arguments, so it is never one."""
     if sys.platform == "darwin":
         script = (
             "const app = Application.currentApplication(); app.includeStandardAdditions = true; "
@@ -50,7 +51,7 @@ def _to_desktop(title: str, body: str) -> None:
     elif bus := _session_bus():
         threading.Thread(target=_through_bus, args=(bus, title, body)).start()
     else:
-        _through_notify_send(title, body)
+        _through_notify_send()
 
 
 def _through_osascript(script: str) -> None:
@@ -80,13 +81,12 @@ def _through_bus(bus: str, title: str, body: str) -> None:
             return
     except (OSError, ValueError, RuntimeError) as error:
         log.info("The session bus took no notification: %r", error)
-    _through_notify_send(title, body)
+    _through_notify_send()
 
 
-def _through_notify_send(title: str, body: str) -> None:
+def _through_notify_send() -> None:
     """Where no bus shows notifications, as under WSL, people put a program of their own under this name."""
-    # notify-send expands backslash escapes, and the desktop then reads the body as markup.
-    command = ["notify-send", "--app-name=wakeloop", "--", title, html.escape(body, False).replace("\\", "\\\\")]
+    command = ["notify-send", "--app-name=wakeloop", "wakeloop", _POINTER]
     with suppress(OSError):  # With no desktop, the log line and `wakeloop runs` are what is left.
         quiet = subprocess.DEVNULL
         threading.Thread(

@@ -12,10 +12,9 @@ import psutil
 import pytest
 
 from tests.support.clock import settle
-from tests.support.process import eventually, wakeloop
+from tests.support.process import wakeloop
 from tests.support.world import until
 from wakeloop.hosts.codex.queueing import queue
-from wakeloop.machine.notifications import notify
 from wakeloop.scheduler.ports.delivery import SendError, SendUnconfirmed
 
 pytestmark = pytest.mark.anyio
@@ -253,13 +252,3 @@ def test_a_hook_gives_up_on_a_server_that_does_not_answer(tmp_path, monkeypatch)
     monkeypatch.chdir(folder)
     with socket.create_server(f"codex-{os.getpid()}.stuck.sock", family=socket.AF_UNIX):
         assert wakeloop("hook", "codex", "stop", input="{}").stdout == ""
-
-
-def test_a_notification_passes_text_as_text(tmp_path, monkeypatch):
-    program, shown = tmp_path / "notify-send", tmp_path / "shown"
-    program.write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > {shown}~ && /bin/mv {shown}~ {shown}')
-    program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    notify("title", '--icon <a href="x">\\n\x1b', ())
-    eventually(shown.exists)
-    assert shown.read_text().splitlines()[-3:] == ["--", "title", '--icon &lt;a href="x"&gt;\\\\n ']

@@ -2,15 +2,15 @@
 
 import json
 import shutil
-import subprocess
 import sys
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
-from jeepney import MessageType, new_method_return
-from jeepney.bus_messages import message_bus
-from jeepney.io.blocking import open_dbus_connection
 
+from tests.support.desktop import Desktop
 from tests.support.homes import save
 from tests.support.process import PATIENCE_SECONDS, ServerProcess, eventually
 from wakeloop.machine.notifications import notify
@@ -35,34 +35,22 @@ def test_apprise_carries_a_notification_to_the_users_own_address():
     ]
 
 
-@pytest.fixture
-def session_bus(monkeypatch):
-    if not shutil.which("dbus-daemon"):
-        pytest.skip("it needs dbus-daemon")
-    words = ["dbus-daemon", "--session", "--print-address"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as daemon:
-        monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", daemon.stdout.readline().strip())
-        yield
-        daemon.terminate()
-
-
-def test_a_desktop_gets_the_text_over_its_bus(session_bus):
-    with open_dbus_connection() as desktop:
-        desktop.send_and_get_reply(message_bus.RequestName("org.freedesktop.Notifications"))
-        notify("wakeloop: job", "<b>Stretch</b> \\n é", ())
-        while (call := desktop.receive(timeout=PATIENCE_SECONDS)).header.message_type != MessageType.method_call:
-            pass
-        desktop.send(new_method_return(call, "u", (1,)))
-    assert call.body[3:5] == ("wakeloop: job", "&lt;b&gt;Stretch&lt;/b&gt; \\n é")
+@pytest.mark.skipif(not shutil.which("dbus-daemon"), reason="it needs dbus-daemon")
+def test_a_desktop_gets_the_text_as_text_over_its_bus(monkeypatch):
+    with TemporaryDirectory() as short, closing(Desktop(Path(short))) as desktop:
+        monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", desktop.address)
+        notify("wakeloop: job", "<b>Stretch</b> \\n\x1bé", ())
+        assert eventually(lambda: desktop.shown) == [("wakeloop: job", "&lt;b&gt;Stretch&lt;/b&gt; \\n é")]
 
 
 @pytest.mark.parametrize(("system", "program"), [("darwin", "osascript"), ("linux", "notify-send")])
-def test_the_text_is_an_argument_only_where_nothing_else_can_show_it(home, monkeypatch, system, program):
+def test_the_text_is_never_an_argument(home, monkeypatch, system, program):
     save(home, program, '#!/bin/sh\ncd; echo "$@" > arguments; /bin/cat > input; : > done').chmod(0o755)
     monkeypatch.setattr(sys, "platform", system)
     monkeypatch.setenv("PATH", str(home))
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={home}/no-bus")
-    notify("title", "Stretch", ())
+    notify("Stretch", "Stretch", ())
     eventually((home / "done").exists)
     places = [name for name in ("arguments", "input") if "Stretch" in (home / name).read_text()]
-    assert places == ["input" if system == "darwin" else "arguments"]
+    assert places == ["input"] * (system == "darwin")
+    assert ("wakeloop status" in (home / "arguments").read_text()) == (system == "linux")

@@ -16,12 +16,12 @@ import psutil
 
 from tests.live.hosts import accounts
 from tests.live.hosts.scripted_model import ScriptedModel
+from tests.support.desktop import Desktop
 from tests.support.process import eventually
 
 HOSTS = Path(__file__).parents[3] / ".tools/hosts/node_modules/.bin"
 WAKELOOP = Path(sys.executable).with_name("wakeloop")
 READY = {"claude": "manual mode on", "codex": "mock default", "opencode": "ctrl+p", "gemini": "Type your message"}
-NOTIFY_SEND = '#!/bin/sh\necho "$@" >> "$HOME/notifications"\n'
 
 
 def hidden(text):
@@ -39,16 +39,17 @@ class Lab:
         self.host, self.model = host.removesuffix("2"), ScriptedModel()
         self.root = Path(tempfile.mkdtemp(prefix="lab"))  # Short, because hosts put sockets in it.
         self.home, self.project = self.root / "home", self.root / "project"
+        self._desktop = Desktop(self.root)
         self.env = {
             "HOME": str(self.home),
             "TMPDIR": str(self.root),
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
+            "DBUS_SESSION_BUS_ADDRESS": self._desktop.address,
             "PATH": f"{self.home}/bin:{HOSTS}:/usr/bin:/bin",
         }
         self._windows = count()
-        self.write("bin/notify-send", NOTIFY_SEND).chmod(0o755)
         self.write(".local/share/wakeloop/config.toml", 'min_interval = "1s"\n')
         subprocess.run(["git", "init", "-q", "-b", "main", self.project], env=self.env, check=True)
         getattr(accounts, host)(self, str(WAKELOOP) if registered else None)
@@ -77,8 +78,7 @@ class Lab:
         return [run["state"] for run in self.runs()]
 
     def notifications(self):
-        path = self.home / "notifications"
-        return path.read_text().splitlines() if path.exists() else []
+        return [" ".join(shown) for shown in self._desktop.shown]
 
     def heard(self, marker):
         return [request for request in self.model.requests if marker in request.text]
@@ -109,6 +109,7 @@ class Lab:
             with suppress(psutil.Error):
                 if process.environ().get("HOME") == str(self.home):
                     process.kill()
+        self._desktop.close()
         self.model.shutdown()
         self.model.server_close()
         shutil.rmtree(self.root, ignore_errors=True)
