@@ -13,6 +13,7 @@ import httpx2
 import psycopg
 import pytest
 
+from tests.support.postgres import OTHER_CLIENTS
 from tests.support.process import ServeProcess, ServerProcess, eventually, wakeloop, wakeloop_json
 from tests.support.repo import AGENTS, git, make_repo
 
@@ -55,8 +56,7 @@ def schema():
 
 
 def is_alone():
-    others = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
-    return "WAKELOOP_DATABASE_URL" not in os.environ or not sql(others)
+    return "WAKELOOP_DATABASE_URL" not in os.environ or not sql(OTHER_CLIENTS)
 
 
 def assert_all_kept(before, after, *, but=()):

@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import psycopg
 
+OTHER_CLIENTS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+
 
 class PostgresServer:
     def __enter__(self):
@@ -52,6 +54,8 @@ class PostgresServer:
 
     def emptied(self):
         with psycopg.connect(self.url, autocommit=True) as connection:
+            # A process that the last test killed may have left a transaction that is still running.
+            connection.execute(f"SELECT pg_terminate_backend(pid, 30000) FROM ({OTHER_CLIENTS}) AS others")
             connection.execute("DROP SCHEMA IF EXISTS wakeloop CASCADE")
         return self.url
 
