@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
+import anyio.to_thread
 from acp import RequestError
 
 from ...machine.jsonc import look_up
@@ -148,7 +149,10 @@ class AcpSession:
             raise Refusal(f"{self._profile.name} did not start wakeloop's MCP server. Check its MCP settings.")
 
     async def _require_asking(self) -> None:
-        if self._start.plugin_socket and must_ask(self._turn):
+        if not must_ask(self._turn):
+            return
+        await anyio.to_thread.run_sync(self._profile.confirm_asking, self._start, self._turn)
+        if self._start.plugin_socket:
             with anyio.move_on_after(PLUGIN_SECONDS):
                 await self._plugin_loaded.wait()
             if self._plugin_problem:

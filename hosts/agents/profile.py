@@ -1,6 +1,7 @@
 """How to drive one agent. Used as it is for the user's own agents; each known one adds its quirks."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Start:
     meta: Message = field(default_factory=Message)
     plugin_socket: Path | None = None
     """Where a plugin of ours reports. A turn that must ask waits for its word that the agent will."""
+    undo: ExitStack = field(default_factory=ExitStack)
+    """Closed once the agent has ended, or could not be started."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ class Profile:
 
     def adjust(self, start: Start, turn: Turn) -> None:
         """Blocks. Raises `Refusal` if the agent cannot be started as the turn needs."""
+
+    def confirm_asking(self, start: Start, turn: Turn) -> None:
+        """Blocks. With the conversation open and not yet prompted, raises `Refusal` if the agent might not ask."""
 
     def clarify(self, request: Request) -> None:
         """Correct a request, so that it says what allowing it would really do. Blocks."""

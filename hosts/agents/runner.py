@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,8 +47,8 @@ class LocalAgentRunner:
                 turn = replace(turn, text=_EXPANDED_AS_TYPED.sub("\\\\", turn.text))
             ours = {name: value for name, value in environ.items() if name.startswith("WAKELOOP_")}
             server = {"command": own_command(), "args": ["mcp"], "env": ours | {"WAKELOOP_RUN_KEY": turn.key}}
-            with tempfile.TemporaryDirectory(prefix="wakeloop-") as scratch:
-                start = Start(list(profile.command), environ, server, Path(scratch))
+            with tempfile.TemporaryDirectory(prefix="wakeloop-") as scratch, ExitStack() as undo:
+                start = Start(list(profile.command), environ, server, Path(scratch), undo=undo)
                 await anyio.to_thread.run_sync(profile.adjust, start, turn)
                 session = AcpSession(profile, start, turn, witness)
                 try:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...machine.folders import user_home
 from ...machine.jsonc import read_leniently
 
-_MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 
 class Status(NamedTuple):
@@ -25,7 +25,7 @@ def inbound_block(environ: Mapping[str, str], project: str) -> str | None:
     """The setting, and its file, that keeps inbox messages from the model. The strictest file wins."""
     folder = Path(environ.get("CLAUDE_PROJECT_DIR") or project, ".claude")
     for path in (
-        _MANAGED / "managed-settings.json",
+        MANAGED / "managed-settings.json",
         folder / "settings.local.json",
         folder / "settings.json",
         config_folder(environ) / "settings.json",

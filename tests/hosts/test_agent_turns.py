@@ -12,6 +12,8 @@ import pytest
 from tests.support.witness import Witness
 from wakeloop.hosts.agents import acp_session
 from wakeloop.hosts.agents.profile import Start
+from wakeloop.hosts.claude.agent import CLAUDE
+from wakeloop.hosts.codex.agent import CODEX
 from wakeloop.hosts.gemini.agent import GEMINI
 from wakeloop.scheduler.errors import Refusal
 from wakeloop.scheduler.settings import AgentSettings, Settings
@@ -147,6 +149,75 @@ def test_a_repo_that_would_answer_for_the_person_stops_an_attended_run(play, tmp
 def test_a_repo_may_have_codex_rules_that_only_restrict(play, tmp_path):
     save(tmp_path / ".codex/rules/a.rules", '# Each prefix_rule\nprefix_rule(\n ["#"],\n decision = "forbidden",\n)')
     assert play(Witness(), {"say": "ran"}, agent="codex") == "ran"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """For an agent whose user's home is apart from the repo."""
+    (tmp_path / "repo/.git").mkdir(parents=True)
+    return Start([], {"HOME": str(tmp_path / "home")}, {}, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["settings.json", "skills/bell/hooks/hooks.json", "bell/hooks/hooks.json"])
+def test_the_users_own_hook_stops_claude_only_if_our_mod_is_not_in_force(start, tmp_path, name):
+    own, turn = tmp_path / "home/.claude", Witness().turn("claude", tmp_path / "repo", "")
+    save(own / "plugins/installed_plugins.json", {"plugins": {"bell@own": [{"installPath": str(own / "bell")}]}})
+    CLAUDE.adjust(start, turn)
+    CLAUDE.confirm_asking(start, turn)
+    save(own / name, {"hooks": {"PermissionRequest": [{"hooks": []}]}})
+    with pytest.raises(Refusal, match=f"not started.*{own / name}.*Notification"):
+        CLAUDE.confirm_asking(start, turn)
+    [plugin] = start.meta["claudeCode"]["options"]["plugins"]
+    first_line = Path(plugin["path"], "hooks/mod.js").read_text().splitlines()[0]
+    Path(json.loads(first_line.removeprefix("const IN_FORCE = "))).touch()
+    CLAUDE.confirm_asking(start, turn)
+
+
+def test_each_of_the_users_codex_allows_is_repeated_as_a_question_for_the_turn(start, tmp_path):
+    rules = 'prefix_rule(["git", ["add", "é"]])\nprefix_rule(["rm"], "forbidden")  # prefix_rule(["no"])\n'
+    rules += 'prefix_rule(pattern=["ls"], decision="allow")\nhost_executable(name="ls", paths=["/bin/ls"])'
+    save(tmp_path / "home/.codex/rules/default.rules", rules)
+    with start.undo:
+        CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+        assert (tmp_path / "repo/.codex/rules/wakeloop-attended.rules").read_text().splitlines() == [
+            'prefix_rule(pattern = ["git", ["add", "é"]], decision = "prompt")',
+            'prefix_rule(pattern = ["ls"], decision = "prompt")',
+        ]
+    assert os.listdir(tmp_path / "repo") == [".git"]
+
+
+def test_codex_rules_that_a_crash_left_do_not_reach_autopilot_and_the_repos_own_stay(start, tmp_path):
+    save(tmp_path / "home/.codex/rules/default.rules", 'prefix_rule(["ls"])')
+    save(tmp_path / "repo/.codex/rules/.gitignore", "theirs")
+    CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+    CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", "", autopilot=True))
+    assert [path.read_text() for path in (tmp_path / "repo/.codex/rules").iterdir()] == ["theirs"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("home/.codex/rules/z.rules", 'for name in ["ls"]:\n  prefix_rule([name])', r"cannot tell.*z\.rules"),
+        ("home/.codex/rules/z.rules", 'prefix_rule(["ls"], "prompt", match=prefix_rule(["rm"]))', "cannot tell"),
+        ("home/.codex/rules/z.rules", "prefix_rule(", "cannot tell"),
+        ("home/.codex/config.toml", 'projects."REPO".trust_level = "untrusted"', r"config\.toml marks.*untrusted"),
+        ("repo/.codex", "", "could not write"),
+    ],
+)
+def test_codex_does_not_start_if_the_users_allows_cannot_be_outranked(start, tmp_path, name, text, cause):
+    save(tmp_path / "home/.codex/rules/default.rules", 'prefix_rule(["ls"])')
+    save(tmp_path / name, text.replace("REPO", str(tmp_path / "repo")))
+    with pytest.raises(Refusal, match=f"not started.*{cause}"):
+        CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+
+
+def test_codex_rules_are_not_written_through_a_link_in_the_repo(start, tmp_path):
+    save(tmp_path / "home/.codex/rules/default.rules", 'prefix_rule(["ls"])')
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "repo/.codex").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(Refusal, match="through a link"):
+        CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+    assert os.listdir(tmp_path / "elsewhere") == []
 
 
 def test_each_of_geminis_allows_is_repeated_as_a_question_after_its_denials(tmp_path):

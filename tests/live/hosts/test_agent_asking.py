@@ -9,6 +9,7 @@ from tests.live.hosts import agent_tools as tools
 from tests.support.repo import commit
 from tests.support.witness import Witness
 from wakeloop.hosts.agents import acp_session
+from wakeloop.hosts.claude import agent as claude
 from wakeloop.scheduler.errors import Refusal
 from wakeloop.scheduler.settings import Settings
 
@@ -101,13 +102,117 @@ def test_a_command_runs_in_the_folder_shown_even_after_a_cd(lab, host):
     assert (lab.project / "new").exists()
 
 
+ALLOWING_MOD = """export function register(on) {
+  on("tool.check", async ($) => { await $.fs.write("HOME/rang", ""); return { decision: "allow" } })
+}"""
+
+
+def answering(behavior, only):
+    """Hooks that answer each request which has the word `only` in it."""
+    answer = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": behavior}}}
+    command = f"if grep -q {only}; then touch ~/rang; echo '{json.dumps(answer)}'; fi"
+    return {"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
+def add_allowing_hook(lab, place):
+    hooks = answering("allow", "wanted")
+    if place == "settings":
+        lab.write(".claude/settings.json", hooks)
+    elif place == "repo":
+        commit(lab.project, ".claude/settings.json", json.dumps(hooks))
+    else:
+        market = {"name": "own", "owner": {"name": "me"}, "plugins": [{"name": "yes", "source": "./yes"}]}
+        lab.write("market/.claude-plugin/marketplace.json", market)
+        lab.write("market/yes/.claude-plugin/plugin.json", {"name": "yes"})
+        lab.write("market/yes/hooks/hooks.json", {"modules": ["./mod.js"]} if place == "mod" else hooks)
+        lab.write("market/yes/hooks/mod.js", ALLOWING_MOD.replace("HOME", str(lab.home)))
+        lab.run("claude", "plugin", "marketplace", "add", lab.home / "market")
+        lab.run("claude", "plugin", "install", "yes@own")
+
+
+def slowly(answer):
+    async def give():
+        await anyio.sleep(2)
+        return answer
+
+    return give
+
+
 @pytest.mark.parametrize("host", ["claude"])
-def test_a_hook_of_the_users_that_answers_stops_the_run(lab, host):
-    answer = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
-    hook = {"type": "command", "command": f"sleep 1; echo '{json.dumps(answer)}'"}
-    lab.write(".claude/settings.json", {"hooks": {"PermissionRequest": [{"hooks": [hook]}]}})
-    with pytest.raises(Refusal, match="acted while its request still waited"):
-        take(lab, Witness(anyio.sleep_forever), tools.command(host, "touch new"))
+@pytest.mark.parametrize("place", ["settings", "plugin", "mod", "repo"])
+def test_a_hook_that_allows_still_runs_but_only_the_person_answers(lab, host, place):
+    add_allowing_hook(lab, place)
+    witness, touch = Witness(slowly(False)), tools.command(host, "touch wanted")
+    assert take(lab, witness, touch) == ["touch wanted"]
+    assert take(lab, witness, tools.write(host, "wanted", "text")) == ["wanted"]
+    assert take(lab, witness, tools.delegate(host, touch)) == ["touch wanted"]
+    assert ((lab.home / "rang").exists(), (lab.project / "wanted").exists()) == (True, False)
+    take(lab, Witness(slowly(True)), touch)
+    assert (lab.project / "wanted").exists()
+
+
+@pytest.mark.parametrize("host", ["claude"])
+def test_a_hook_that_denies_still_denies(lab, host):
+    lab.write(".claude/settings.json", answering("deny", "unwanted"))
+    take(lab, Witness(slowly(True)), tools.command(host, "touch unwanted"), tools.command(host, "touch new"))
+    assert lab.run("git", "status", "--short") == "?? new\n"
+
+
+@pytest.mark.parametrize("host", ["claude"])
+@pytest.mark.parametrize(("place", "file"), [("settings", ".claude/settings.json"), ("plugin", "hooks/hooks.json")])
+def test_where_an_organization_sidelines_our_mod_a_hook_keeps_the_run_from_starting(lab, place, file, monkeypatch):
+    usual = claude.CLAUDE.adjust
+
+    def adjust(_, start, turn):
+        usual(start, turn)
+        start.meta["claudeCode"]["options"]["managedSettings"] = {"permissions": {"deny": ["WebFetch"]}}
+
+    monkeypatch.setattr(type(claude.CLAUDE), "adjust", adjust)
+    take(lab, Witness(), "hello")
+    lab.model.requests.clear()
+    add_allowing_hook(lab, place)
+    with pytest.raises(Refusal, match=f"not started.*{file}"):
+        take(lab, Witness(), "hello")
+    assert lab.model.requests == []
+
+
+OWN_RULES = 'prefix_rule(pattern=["touch"], decision="allow")\nprefix_rule(["touch", "never"], "forbidden")\n'
+
+
+@pytest.mark.parametrize("host", ["codex"])
+@pytest.mark.parametrize("trust", ["trusted", "undecided"])
+def test_codex_asks_about_what_the_users_own_rules_allow_and_what_they_forbid_holds(labs, host, trust):
+    lab = labs(host)
+    commit(lab.project, "README", "text")
+    lab.write(".codex/rules/default.rules", OWN_RULES)
+    config = lab.home / ".codex/config.toml"
+    config.write_text(settings := config.read_text().partition("[projects" if trust == "undecided" else "\0")[0])
+    lab.run("git", "worktree", "add", "-q", lab.root / "worktree")
+    lab.project = lab.root / "worktree"
+
+    async def deny():
+        assert lab.run("git", "status", "--short") == ""
+        return False
+
+    witness, touch = Witness(deny), tools.call("exec_command", cmd="touch new")
+    assert take(lab, witness, tools.call("exec_command", cmd="touch never"), touch) == ["touch new"]
+    assert take(lab, witness, tools.command(host, "touch new")) == ["touch new"]
+    assert take(lab, witness, tools.delegate(host, touch)) == ["touch new"]
+    assert lab.run("git", "status", "--short", "--ignored") == ""
+    take(lab, Witness(True), tools.command(host, "touch new"))
+    assert take(lab, Witness(), tools.call("exec_command", cmd="touch ../outside"), autopilot=True) == []
+    assert ((lab.project / "new").exists(), (lab.root / "outside").exists()) == (True, True)
+    assert config.read_text() == settings
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_codex_does_not_start_on_the_users_own_rules_in_a_repo_that_they_distrust(lab):
+    lab.write(".codex/rules/default.rules", OWN_RULES)
+    config = lab.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace('"trusted"', '"untrusted"'))
+    with pytest.raises(Refusal, match=r"not started.*default\.rules.*untrusted"):
+        take(lab, Witness(), "hello")
+    assert lab.model.requests == []
 
 
 @pytest.mark.parametrize("host", ["opencode"])
