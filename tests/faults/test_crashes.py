@@ -32,9 +32,10 @@ def test_kill_9_loses_no_answered_create_and_repeats_nothing_unlabelled(request)
     def crash_once(number):
         chance = random.Random(number)
         with ServerProcess(conversation=f"chat{number % 2}", **BUSY) as server:
-            threading.Timer(chance.uniform(0.01, 0.25), server.process.kill).start()
             with suppress(EOFError, BrokenPipeError):
                 for count in range(60):
+                    if count == number % 5:  # So that some creates are answered, however slow the machine is.
+                        threading.Timer(chance.uniform(0.01, 0.25), server.process.kill).start()
                     when = {"every": f"{chance.randint(20, 60)}ms", "maxRuns": 3} if count % 3 else {"at": "5ms"}
                     answered.append(server.call("CronCreate", prompt=f"{number}/{count}", durable=True, **when)["id"])
             server.process.wait()
