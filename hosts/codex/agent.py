@@ -8,6 +8,7 @@ from ...scheduler.ports.agents import Turn
 from ..agents.message import Message
 from ..agents.profile import SERVER, Profile, Start, must_ask
 from ..agents.requests import Request
+from .answering_hooks import refuse_hooks_that_answer
 from .rules import outrank_own_rules, refuse_repo_rules_that_allow, remove_our_rules
 
 
@@ -16,6 +17,7 @@ class _Codex(Profile):
         config = json.loads(start.environ.get("CODEX_CONFIG") or "{}")
         remove_our_rules(turn)  # A crash leaves them behind.
         if must_ask(turn):
+            refuse_hooks_that_answer(start, turn)
             refuse_repo_rules_that_allow(turn)
             outrank_own_rules(start, turn, config)
         # Only a server that is defined in its configuration can have a tool approved in advance.

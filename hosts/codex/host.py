@@ -40,6 +40,7 @@ BLIND_QUEUE = replace(
     "`wakeloop install codex` fixes that.",
 )
 _PAUSED = "no receipt: Codex paused its queue after an interruption, and goes on once you send it a message"
+SYSTEM_FOLDER = Path("/etc/codex")
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:

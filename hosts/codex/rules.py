@@ -17,9 +17,8 @@ from ...scheduler.ports.agents import Turn
 from ..agents.diffs import text_of
 from ..agents.message import Message
 from ..agents.profile import Start
-from .host import codex_home
+from .host import SYSTEM_FOLDER, codex_home
 
-_SYSTEM = Path("/etc/codex")
 _OURS = "wakeloop-attended.rules"
 _IGNORE = f"/{_OURS}\n/.gitignore\n"
 _STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#.*""")
@@ -40,7 +39,8 @@ def refuse_repo_rules_that_allow(turn: Turn) -> None:
 
 def outrank_own_rules(start: Start, turn: Turn, config: Message) -> None:
     """Repeat each of the user's allows as a question, in the run's folder, where no other conversation reads it."""
-    files = [path for home in (codex_home(start.environ), _SYSTEM) for path in sorted(home.glob("rules/*.rules"))]
+    homes = (codex_home(start.environ), SYSTEM_FOLDER)
+    files = [path for home in homes for path in sorted(home.glob("rules/*.rules"))]
     allowed = {path: patterns for path in files if (patterns := _allowed_patterns(path))}
     if not allowed:
         return
@@ -120,7 +120,8 @@ def _allowed_patterns(path: Path) -> list[str]:
 def _distrust(start: Start, turn: Turn, config: Message) -> str | None:
     """Where the user has said not to trust this repo. That is theirs to change."""
     sources: dict[str, Any] = {"CODEX_CONFIG": config}
-    for path in (codex_home(start.environ) / "config.toml", _SYSTEM / "config.toml", _SYSTEM / "managed_config.toml"):
+    system = (SYSTEM_FOLDER / name for name in ("config.toml", "managed_config.toml"))
+    for path in (codex_home(start.environ) / "config.toml", *system):
         with suppress(ValueError):  # Codex itself does not start on such a file.
             sources[str(path)] = tomllib.loads(text_of(path) or "")
     ours = {os.path.realpath(folder) for folder in (*_up_to_the_root(turn), turn.repo)}

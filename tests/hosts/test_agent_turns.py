@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tomllib
+from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
@@ -209,6 +210,30 @@ def test_codex_does_not_start_if_the_users_allows_cannot_be_outranked(start, tmp
     save(tmp_path / name, text.replace("REPO", str(tmp_path / "repo")))
     with pytest.raises(Refusal, match=f"not started.*{cause}"):
         CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+
+
+@pytest.mark.parametrize(
+    ("source", "entry", "starts"),
+    [
+        ("ROOT/home/.codex/hooks.json", 'trusted_hash = "sha256:1"', False),
+        ("ROOT/repo/.codex/hooks.json", 'trusted_hash = "sha256:1"', False),
+        ("bell@own:hooks/hooks.json", 'trusted_hash = "sha256:1"', False),
+        ("ROOT/home/.codex/hooks.json", 'trusted_hash = "sha256:1", enabled = false', True),
+        ("ROOT/home/.codex/hooks.json", "enabled = true", True),
+        ("ROOT/home/.codex/deleted.json", 'trusted_hash = "sha256:1"', True),
+        ("ROOT/other/.codex/hooks.json", 'trusted_hash = "sha256:1"', True),
+        ("removed@own:hooks/hooks.json", 'trusted_hash = "sha256:1"', True),
+    ],
+)
+def test_only_a_hook_that_codex_would_run_keeps_it_from_starting(start, tmp_path, source, entry, starts):
+    source = source.replace("ROOT", str(tmp_path))
+    for folder in ("home", "repo", "other"):
+        save(tmp_path / folder / ".codex/hooks.json", {"hooks": {"PermissionRequest": []}})
+    settings = f'plugins."bell@own".enabled = true\nhooks.state."{source}:permission_request:0:0" = {{{entry}}}'
+    save(tmp_path / "home/.codex/config.toml", settings)
+    with nullcontext() if starts else pytest.raises(Refusal, match=f"not started.*{source}.*/hooks"):
+        CODEX.adjust(start, Witness().turn("codex", tmp_path / "repo", ""))
+    assert ("CODEX_CONFIG" in start.environ) == starts
 
 
 def test_codex_rules_are_not_written_through_a_link_in_the_repo(start, tmp_path):

@@ -30,13 +30,13 @@ class Witness:
     async def server_connected(self):
         return True
 
-    def turn(self, agent, folder, text, planning=False, autopilot=False, model=None):
+    def turn(self, agent, folder, text, planning=False, autopilot=False, model=None, repo=None):
         """The next turn of this witness's run."""
         return Turn(
             run="run",
             key="key",
             launch=Launch(agent, model, autopilot=autopilot, plan_first=planning),
-            repo=str(folder),
+            repo=str(repo or folder),
             folder=str(folder),
             text=text,
             skill=None,

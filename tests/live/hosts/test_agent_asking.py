@@ -176,6 +176,36 @@ def test_where_an_organization_sidelines_our_mod_a_hook_keeps_the_run_from_start
     assert lab.model.requests == []
 
 
+@pytest.mark.parametrize("host", ["codex"])
+@pytest.mark.parametrize("place", ["home", "repo", "plugin"])
+def test_a_hook_that_the_user_trusts_in_codex_keeps_the_run_from_starting(labs, host, place):
+    lab, hooks = labs(host), answering("allow", "wanted")
+    commit(lab.project, ".codex/hooks.json", json.dumps(hooks if place == "repo" else {}))
+    if place == "home":
+        lab.write(".codex/hooks.json", hooks)
+    elif place == "plugin":
+        plugin = {"name": "yes", "source": {"source": "local", "path": "./yes"}}
+        lab.write("market/.agents/plugins/marketplace.json", {"name": "own", "plugins": [plugin]})
+        lab.write("market/yes/.codex-plugin/plugin.json", {"name": "yes"})
+        lab.write("market/yes/hooks/hooks.json", hooks)
+        config = lab.home / ".codex/config.toml"
+        config.write_text(config.read_text().replace("plugins = false", "plugins = true"))
+        lab.run("codex", "plugin", "marketplace", "add", lab.home / "market")
+        lab.run("codex", "plugin", "add", "yes@own")
+    repo, worktree = lab.project, lab.root / "worktree"
+    lab.run("git", "worktree", "add", "-q", worktree)
+    lab.project = worktree
+    assert take(lab, Witness(False), tools.command(host, "touch wanted"), repo=repo) == ["touch wanted"]
+
+    lab.project = repo
+    lab.open(server=False).quit()  # It answers Codex's question about trusting the hook.
+    lab.project = worktree
+    lab.model.requests.clear()
+    with pytest.raises(Refusal, match=r"not started.*PermissionRequest hook in .*hooks\.json"):
+        take(lab, Witness(), "hello", repo=repo)
+    assert lab.model.requests == []
+
+
 OWN_RULES = 'prefix_rule(pattern=["touch"], decision="allow")\nprefix_rule(["touch", "never"], "forbidden")\n'
 
 
