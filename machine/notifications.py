@@ -17,7 +17,7 @@ log = logging.getLogger("wakeloop")
 
 DESKTOP_SECONDS = 5
 _DESKTOP_SERVICE = "org.freedesktop.Notifications"
-_POINTER = "Something needs you. Run `wakeloop status` to read it."
+_POINTER = "There is news. See `wakeloop status`, and `wakeloop runs` for replies."
 
 
 def notify(title: str, body: str, urls: Sequence[str]) -> None:
