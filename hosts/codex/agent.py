@@ -25,6 +25,9 @@ class _Codex(Profile):
         config.setdefault("mcp_servers", {})[SERVER] = server
         start.environ["CODEX_CONFIG"], start.inject_server = json.dumps(config), False
 
+    def confirm_asking(self, start: Start, turn: Turn) -> None:
+        remove_our_rules(turn)  # Codex has read them, and from here on they would pass for the run's work.
+
     def clarify(self, request: Request) -> None:
         if "permissions" in request.arguments:
             request.notes.append("Allowing this lets every command in the rest of the turn use these, unasked.")

@@ -64,7 +64,8 @@ def outrank_own_rules(start: Start, turn: Turn, config: Message) -> None:
     except OSError as error:
         raise Refusal(
             f"{cause}, and wakeloop could not write stricter rules: {error}. "
-            "Make the repo's .codex/rules an ordinary folder, or use another agent or autopilot."
+            "In the repo, .codex and .codex/rules must be ordinary folders or absent. Fix that, or "
+            "use another agent or autopilot."
         ) from None
 
 
@@ -95,7 +96,7 @@ def _allowed_patterns(path: Path) -> list[str]:
     """Each as it is written. Rules are Starlark, whose calls and literals are Python's."""
     patterns: list[str] = []
     try:
-        text = path.read_text(encoding="utf-8") if path.is_file() else ""
+        text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
         for statement in ast.parse(text).body:
             match statement:
                 case ast.Expr(ast.Call(ast.Name(name), given, named)):

@@ -174,8 +174,8 @@ def test_the_users_own_hook_stops_claude_only_if_our_mod_is_not_in_force(start, 
     CLAUDE.confirm_asking(start, turn)
 
 
-def test_each_of_the_users_codex_allows_is_repeated_as_a_question_for_the_turn(start, tmp_path):
-    rules = 'prefix_rule(["git", ["add", "é"]])\nprefix_rule(["rm"], "forbidden")  # prefix_rule(["no"])\n'
+def test_each_of_the_users_codex_allows_is_repeated_as_a_question_until_it_has_read_them(start, tmp_path):
+    rules = '\ufeffprefix_rule(["git", ["add", "é"]])\r\nprefix_rule(["rm"], "forbidden")  # prefix_rule(["no"])\n'
     rules += 'prefix_rule(pattern=["ls"], decision="allow")\nhost_executable(name="ls", paths=["/bin/ls"])'
     save(tmp_path / "home/.codex/rules/default.rules", rules)
     with start.undo:
@@ -184,7 +184,8 @@ def test_each_of_the_users_codex_allows_is_repeated_as_a_question_for_the_turn(s
             'prefix_rule(pattern = ["git", ["add", "é"]], decision = "prompt")',
             'prefix_rule(pattern = ["ls"], decision = "prompt")',
         ]
-    assert os.listdir(tmp_path / "repo") == [".git"]
+        CODEX.confirm_asking(start, Witness().turn("codex", tmp_path / "repo", ""))
+        assert os.listdir(tmp_path / "repo") == [".git"]
 
 
 def test_codex_rules_that_a_crash_left_do_not_reach_autopilot_and_the_repos_own_stay(start, tmp_path):

@@ -55,11 +55,11 @@ def write(agent, path, line):
     }[agent]
 
 
-def delegate(agent, script):
+def delegate(agent, script, **codex_arguments):
     stay = " THEN SLOW 4"  # Codex does not wait for its sub-agent, and either may reach the model next.
     return {
         "claude": call("Agent", description="Help", prompt=script, run_in_background=False),
-        "codex": call("spawn_agent", message=script + stay) + stay,
+        "codex": call("spawn_agent", message=script + stay, **codex_arguments) + stay,
         "opencode": call("task", description="Help", subagent_type="general", prompt=script),
         "opencode2": call("subagent", description="Help", agent="general", prompt=script),
         "gemini": call("invoke_agent", agent_name="generalist", prompt=script),

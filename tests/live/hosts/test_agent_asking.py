@@ -213,21 +213,24 @@ OWN_RULES = 'prefix_rule(pattern=["touch"], decision="allow")\nprefix_rule(["tou
 @pytest.mark.parametrize("trust", ["trusted", "undecided"])
 def test_codex_asks_about_what_the_users_own_rules_allow_and_what_they_forbid_holds(labs, host, trust):
     lab = labs(host)
-    commit(lab.project, "README", "text")
+    commit(lab.project, *((".codex/rules/.gitignore", "local.rules") if trust == "trusted" else ("README", "text")))
     lab.write(".codex/rules/default.rules", OWN_RULES)
+    role = lab.write(".codex/helper.toml", 'developer_instructions = "Help."')
     config = lab.home / ".codex/config.toml"
-    config.write_text(settings := config.read_text().partition("[projects" if trust == "undecided" else "\0")[0])
+    settings = config.read_text().partition("[projects" if trust == "undecided" else "\0")[0]
+    config.write_text(settings := f'{settings}\n[agents.helper]\ndescription = "Helps"\nconfig_file = "{role}"\n')
     lab.run("git", "worktree", "add", "-q", lab.root / "worktree")
     lab.project = lab.root / "worktree"
 
     async def deny():
-        assert lab.run("git", "status", "--short") == ""
+        assert lab.run("git", "status", "--short", "--ignored") == ""
         return False
 
     witness, touch = Witness(deny), tools.call("exec_command", cmd="touch new")
     assert take(lab, witness, tools.call("exec_command", cmd="touch never"), touch) == ["touch new"]
     assert take(lab, witness, tools.command(host, "touch new")) == ["touch new"]
-    assert take(lab, witness, tools.delegate(host, touch)) == ["touch new"]
+    for kind in ({}, {"agent_type": "helper"}):
+        assert take(lab, witness, tools.delegate(host, touch, **kind)) == ["touch new"]
     assert lab.run("git", "status", "--short", "--ignored") == ""
     take(lab, Witness(True), tools.command(host, "touch new"))
     assert take(lab, Witness(), tools.call("exec_command", cmd="touch ../outside"), autopilot=True) == []
