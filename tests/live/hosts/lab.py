@@ -50,6 +50,7 @@ class Lab:
             "PATH": f"{self.home}/bin:{HOSTS}:/usr/bin:/bin",
         }
         self._windows = count()
+        (self.home / "bin").mkdir(parents=True)
         self.write(".local/share/wakeloop/config.toml", 'min_interval = "1s"\n')
         subprocess.run(["git", "init", "-q", "-b", "main", self.project], env=self.env, check=True)
         getattr(accounts, host)(self, str(WAKELOOP) if registered else None)
